@@ -1,0 +1,1 @@
+"""Rushes: takes an upload to a reviewed, published stream."""

@@ -1,0 +1,1 @@
+"""The lasting record of assets and keys, in SQLite or PostgreSQL."""

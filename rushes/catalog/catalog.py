@@ -1,0 +1,21 @@
+from typing import Self
+
+from rushes.catalog.assets import Assets
+from rushes.catalog.database import Database
+from rushes.catalog.keys import Keys
+
+
+class Catalog:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.assets = Assets(database)
+        self.keys = Keys(database)
+
+    @classmethod
+    async def open(cls, url: str) -> Self:
+        database = Database(url)
+        await database.migrate()
+        return cls(database)
+
+    def close(self) -> None:
+        self.database.engine.dispose()

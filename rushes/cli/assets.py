@@ -1,0 +1,173 @@
+"""The commands that act on assets through the gateway.
+
+They import what they need when they run, so that `rushes --help` and the other commands start quickly.
+"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rushes.cli.frame import FAILED, AssetId, Json, Md5, ProfileOption, Sha256, SubtitleFiles, command
+from rushes.model.state import AT_REST, State
+
+if TYPE_CHECKING:
+    from rushes.client import AsyncClient
+
+app = typer.Typer()
+Revision = Annotated[str | None, typer.Option(help="The revision that you saw. By default, the one in review.")]
+_WAY = [
+    State.UPLOADING,
+    State.INGESTING,
+    State.TRANSCODING,
+    State.IN_REVIEW,
+    State.PUBLISHING,
+    State.PUBLISHED,
+]
+
+
+def _client() -> "AsyncClient":
+    from rushes.client import AsyncClient
+
+    return AsyncClient()
+
+
+async def _upload(client: "AsyncClient", asset_id: str, path: Path) -> None:
+    from rushes.cli.display import upload_bar
+
+    with upload_bar(path.name, path.stat().st_size) as on_bytes:
+        await client.upload(asset_id, path, on_bytes)
+
+
+@app.command()
+@command
+async def submit(
+    sources: Annotated[list[str], typer.Argument(metavar="FILE|URL...")],
+    profile: ProfileOption = "default",
+    sha256: Sha256 = None,
+    md5: Md5 = None,
+    priority: Annotated[int, typer.Option(min=1, max=5, help="1 goes first; 5 is idle work.")] = 3,
+    title: Annotated[str, typer.Option(help="By default, the file's name.")] = "",
+    subtitles: SubtitleFiles = None,
+    as_json: Json = False,
+) -> None:
+    """Start an asset for each file or URL."""
+    from rushes.cli.display import show, show_list
+    from rushes.cli.sources import local_file, new_asset
+
+    if len(sources) > 1 and (sha256 or md5 or subtitles):
+        raise typer.BadParameter("a checksum or subtitles belong to a single source")
+    requests = [new_asset(s, profile, subtitles, title, sha256=sha256, md5=md5, priority=priority) for s in sources]
+    assets = []
+    async with _client() as client:
+        for source, request in zip(sources, requests, strict=True):
+            asset = await client.create(request)
+            if path := local_file(source):
+                await _upload(client, asset.id, path)
+            assets.append(await client.get(asset.id))
+    show(assets[0], as_json) if len(assets) == 1 else show_list(assets, as_json)
+
+
+@app.command()
+@command
+async def status(
+    asset_id: AssetId,
+    wait: Annotated[State | None, typer.Option(help="Wait for this state. Exit 1 if the asset stops short.")] = None,
+    as_json: Json = False,
+) -> int:
+    """Show an asset."""
+    from rushes.cli.display import follow, show
+
+    def reached(state: State) -> bool:
+        # A state that lasts a moment can be over between two looks.
+        return wait in (None, state) or (state in _WAY and wait in _WAY[: _WAY.index(state)])
+
+    async with _client() as client:
+        asset = await follow(
+            lambda: client.get(asset_id),
+            lambda asset: reached(asset.state) or asset.state in AT_REST | {State.SUSPENDED},
+        )
+    show(asset, as_json)
+    return 0 if reached(asset.state) else FAILED
+
+
+@app.command("list")
+@command
+async def list_assets(
+    state: Annotated[State | None, typer.Option()] = None,
+    limit: Annotated[int, typer.Option(min=1)] = 100,
+    as_json: Json = False,
+) -> None:
+    """List assets, the newest first."""
+    from rushes.cli.display import show_list
+
+    assets = []
+    async with _client() as client:
+        async for asset in client.assets(state):
+            assets.append(asset)
+            if len(assets) == limit:
+                break
+    show_list(assets, as_json)
+
+
+@app.command()
+@command
+async def approve(asset_id: AssetId, revision: Revision = None, as_json: Json = False) -> None:
+    """Approve an asset that is in review, which publishes it."""
+    from rushes.cli.display import show
+
+    async with _client() as client:
+        show(await client.approve(asset_id, revision or (await client.get(asset_id)).revision or ""), as_json)
+
+
+@app.command()
+@command
+async def reject(
+    asset_id: AssetId,
+    reason: Annotated[str, typer.Option()],
+    revision: Revision = None,
+    as_json: Json = False,
+) -> None:
+    """Reject an asset that is in review, which moves it to quarantine."""
+    from rushes.cli.display import show
+
+    async with _client() as client:
+        seen = revision or (await client.get(asset_id)).revision or ""
+        show(await client.reject(asset_id, seen, reason), as_json)
+
+
+@app.command()
+@command
+async def cancel(asset_id: AssetId, as_json: Json = False) -> None:
+    """Stop an asset that is under way. Its source is kept."""
+    from rushes.cli.display import show
+
+    async with _client() as client:
+        show(await client.cancel(asset_id), as_json)
+
+
+@app.command()
+@command
+async def retry(
+    asset_id: AssetId,
+    source: Annotated[
+        str | None,
+        typer.Option("--url", "--file", metavar="URL|FILE", help="Take the source from here instead."),
+    ] = None,
+    sha256: Sha256 = None,
+    md5: Md5 = None,
+    as_json: Json = False,
+) -> None:
+    """Resume a suspended asset, keeping all finished work."""
+    from rushes.cli.display import show
+    from rushes.cli.sources import local_file, source_fields
+    from rushes.model.base import parse
+    from rushes.model.requests import SourceRequest
+
+    fields = {**(source_fields(source) if source else {}), "sha256": sha256, "md5": md5}
+    async with _client() as client:
+        asset = await client.retry(asset_id, parse(SourceRequest, fields, "arguments"))
+        if source and (path := local_file(source)):
+            await _upload(client, asset_id, path)
+            asset = await client.get(asset_id)
+    show(asset, as_json)

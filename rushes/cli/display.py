@@ -1,0 +1,101 @@
+"""Assets on a terminal. Results go to stdout, and progress to stderr."""
+
+import asyncio
+import json
+import sys
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+from rushes.cli.frame import printable
+from rushes.model.asset import Asset
+from rushes.model.state import BUSY, State
+
+
+def show(asset: Asset, as_json: bool) -> None:
+    if as_json:
+        print(asset.model_dump_json(indent=2))
+        return
+    rows = [("id", asset.id), ("title", asset.title), ("state", _state(asset))]
+    if asset.error:
+        rows += [("error", f"{asset.error.message} ({asset.error.code})")]
+        rows += [("ffmpeg", line) for line in asset.error.log[-5:]]
+    if asset.decision and asset.decision.reason:
+        rows += [("reason", asset.decision.reason)]
+    rows += [("notice", asset.notice or ""), ("revision", asset.revision or "")]
+    rows += [("note", note) for note in asset.notes]
+    rows += list(asset.outputs.items())
+    if asset.state == State.IN_REVIEW and (preview := asset.preview.get("hls") or asset.preview.get("preview")):
+        rows += [("preview", preview)]
+    for name, value in rows:
+        if value:
+            print(f"{name:<11}{printable(value)}")
+
+
+def show_list(assets: Sequence[Asset], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps([asset.model_dump(mode="json") for asset in assets], indent=2))
+        return
+    for asset in assets:
+        when = asset.created_at.astimezone().strftime("%Y-%m-%d %H:%M")
+        print(f"{asset.id}  {when}  {_state(asset):<28}{printable(asset.title)}")
+
+
+def _state(asset: Asset) -> str:
+    if asset.state not in BUSY and asset.state != State.UPLOADING:
+        return asset.state
+    return f"{asset.state} {asset.progress:.0%} {_eta(asset.eta_seconds)}".rstrip()
+
+
+def _eta(seconds: float | None) -> str:
+    return "" if seconds is None else f"ETA {timedelta(seconds=round(seconds))}"
+
+
+@contextmanager
+def bar() -> Iterator[Callable[[str, float, float | None], None]]:
+    """Gives a function to call with a label, the fraction done and the seconds left."""
+    console = Console(stderr=True)
+    label = TextColumn("{task.description}", markup=False)
+    columns = (label, BarColumn(), TaskProgressColumn(), TextColumn("{task.fields[eta]}"))
+    said = ""
+    with Progress(
+        *columns, console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal
+    ) as progress:
+        task = progress.add_task("", total=1, eta="")
+
+        def update(text: str, done: float, seconds_left: float | None) -> None:
+            nonlocal said
+            progress.update(task, description=printable(text), completed=done, eta=_eta(seconds_left))
+            if text != said and not console.is_terminal:
+                print(printable(said := text), file=sys.stderr)
+
+        yield update
+
+
+@contextmanager
+def upload_bar(name: str, size: int) -> Iterator[Callable[[int], None]]:
+    clock = asyncio.get_running_loop().time
+    started = clock()
+    with bar() as update:
+        yield lambda sent: update(f"uploading {name}", sent / size, (clock() - started) * (size - sent) / sent)
+
+
+async def follow(
+    get: Callable[[], Awaitable[Asset]], until: Callable[[Asset], bool], changed: asyncio.Event | None = None
+) -> Asset:
+    """Poll, with a progress bar. Setting `changed` cuts a pause short."""
+    changed, pause = changed or asyncio.Event(), 0.02
+    with bar() as update:
+        while not until(asset := await get()):
+            update(
+                f"{asset.state}: {asset.notice}" if asset.notice else asset.state,
+                asset.progress,
+                asset.eta_seconds,
+            )
+            with suppress(TimeoutError):
+                await asyncio.wait_for(changed.wait(), pause := min(pause * 1.5, 0.5))
+            changed.clear()
+    return asset

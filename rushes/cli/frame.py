@@ -1,0 +1,55 @@
+"""What every command shares: its options, its event loop, and how it ends in an error."""
+
+import asyncio
+import functools
+import json
+import sys
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import Annotated, Any, ParamSpec
+
+import typer
+
+from rushes.model.errors import Code, RushesError
+
+P = ParamSpec("P")
+FAILED, USAGE, REJECTED, INTERRUPTED = 1, 2, 3, 130
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+AssetId = Annotated[str, typer.Argument(metavar="ID")]
+ProfileOption = Annotated[str, typer.Option("--profile", metavar="NAME|FILE", help="How to encode.")]
+Sha256 = Annotated[str | None, typer.Option(metavar="HEX", help="What the source must hash to.")]
+Md5 = Annotated[str | None, typer.Option(metavar="HEX", help="What the source must hash to.")]
+SubtitleFiles = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--subtitles",
+        exists=True,
+        dir_okay=False,
+        help="An SRT or WebVTT file, with its language in its name: talk.en.srt. Can be repeated.",
+    ),
+]
+
+
+def command(function: Callable[P, Coroutine[Any, Any, int | None]]) -> Callable[P, None]:
+    """The coroutine's result is the exit status."""
+
+    @functools.wraps(function)
+    def run(*args: P.args, **kwargs: P.kwargs) -> None:
+        try:
+            status = asyncio.run(function(*args, **kwargs))
+        except RushesError as error:
+            print(f"Error: {printable(error.message)}", file=sys.stderr)
+            if kwargs.get("as_json"):
+                print(json.dumps({"error": {"code": error.code, "message": error.message}}))
+            status = USAGE if error.code in (Code.INVALID_REQUEST, Code.BAD_SUBTITLES) else FAILED
+        except (KeyboardInterrupt, asyncio.CancelledError):
+            status = INTERRUPTED
+        raise typer.Exit(status or 0)
+
+    return run
+
+
+def printable(text: str) -> str:
+    """A stranger's text must not steer the terminal."""
+    return "".join(char if char.isprintable() else "\ufffd" for char in text)

@@ -1,0 +1,1 @@
+"""One service layer, and the faces on it."""

@@ -1,0 +1,71 @@
+"""Serving media: the public store to anyone, and a revision to whoever holds a signed link."""
+
+import re
+from collections import OrderedDict
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import StreamingResponse
+
+from rushes.gateway.service import Service
+from rushes.model.errors import Code, RushesError
+from rushes.model.revision import Revision
+from rushes.model.state import State
+from rushes.storage import layout, revisions
+from rushes.storage.headers import content_type, public_headers
+from rushes.storage.store import Headers, Missing, Store
+
+_REVISIONS_KEPT = 16
+
+
+def file_routes(service: Service) -> APIRouter:
+    router = APIRouter(include_in_schema=False)
+    private = service.stores.private
+    recent: OrderedDict[str, Revision] = OrderedDict()  # a long title's list is megabytes, and never changes
+
+    @router.api_route("/media/{key:path}", methods=["GET", "HEAD"])
+    async def published(key: str, request: Request) -> Response:
+        return await _send(request, service.stores.public, key, headers=public_headers(key))
+
+    @router.api_route("/preview/{asset_id}/{revision}/{ticket}/{name:path}", methods=["GET", "HEAD"])
+    async def preview(asset_id: str, revision: str, ticket: str, name: str, request: Request) -> Response:
+        service.previews.check(asset_id, revision, ticket)
+        recent[revision] = recent.get(revision) or await revisions.load(private, asset_id, revision)
+        file = recent[revision].files.get(name)
+        if len(recent) > _REVISIONS_KEPT:
+            recent.popitem(last=False)
+        if not file:
+            raise RushesError(Code.NOT_FOUND, "There is no such file.")
+        keys = [file.key]
+        if (await service.catalog.assets.get(asset_id)).state == State.REJECTED:
+            keys.append(f"{layout.quarantine(asset_id, revision)}/{name}")
+        return await _send(request, private, *keys, headers=Headers(content_type(name), "private, max-age=3600"))
+
+    return router
+
+
+async def _send(request: Request, store: Store, key: str, *others: str, headers: Headers) -> Response:
+    try:
+        size = await store.size(key)
+    except Missing:
+        if others:
+            return await _send(request, store, *others, headers=headers)
+        raise RushesError(Code.NOT_FOUND, "There is no such file.") from None
+    fields = {
+        "Content-Type": headers.content_type,
+        "Cache-Control": headers.cache_control,
+        "Accept-Ranges": "bytes",
+        "Access-Control-Allow-Origin": "*",
+        "X-Content-Type-Options": "nosniff",
+    }
+    start, end, status = 0, size, 200
+    if wanted := re.fullmatch(r"bytes=(?:(\d{1,18})-(\d{0,18})|-(\d{1,18}))", request.headers.get("Range", "")):
+        first, last, suffix = wanted.groups()
+        start = max(0, size - int(suffix)) if suffix else int(first)
+        end = min(size, int(last) + 1) if last else size
+        if start >= end:
+            return Response(status_code=416, headers={"Content-Range": f"bytes */{size}"})
+        status, fields["Content-Range"] = 206, f"bytes {start}-{end - 1}/{size}"
+    fields["Content-Length"] = str(end - start)
+    if request.method == "HEAD":
+        return Response(status_code=status, headers=fields)
+    return StreamingResponse(store.read(key, start, end), status, fields)

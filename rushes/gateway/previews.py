@@ -1,0 +1,32 @@
+"""Signed URLs for a revision's files. The signature is in the path, so a player carries it to every segment."""
+
+import hmac
+import time
+
+from rushes.model.asset import Asset
+from rushes.model.errors import Code, RushesError
+
+_HOUR = 3600
+_HOURS_VALID = 12
+
+
+class Previews:
+    def __init__(self, secret: str, gateway_url: str) -> None:
+        self._secret, self._url = secret.encode(), gateway_url
+
+    def urls(self, asset: Asset) -> dict[str, str]:
+        if not asset.revision:
+            return {}
+        # Whole hours, so that the URLs stay the same from one answer to the next.
+        expiry = (int(time.time()) // _HOUR + _HOURS_VALID + 1) * _HOUR
+        base = f"{self._url}/preview/{asset.id}/{asset.revision}/{self._ticket(asset.id, asset.revision, expiry)}"
+        return {kind: f"{base}/{name}" for kind, name in asset.entries.items()}
+
+    def check(self, asset_id: str, revision: str, ticket: str) -> None:
+        expiry = ticket.partition("-")[0]
+        signed = hmac.compare_digest(ticket.encode(), self._ticket(asset_id, revision, expiry).encode())
+        if not signed or int(expiry) < time.time():
+            raise RushesError(Code.FORBIDDEN, "The link is not valid, or has expired.")
+
+    def _ticket(self, asset_id: str, revision: str, expiry: int | str) -> str:
+        return f"{expiry}-{hmac.digest(self._secret, f'{asset_id}/{revision}/{expiry}'.encode(), 'sha256')[:16].hex()}"

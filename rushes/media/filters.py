@@ -1,0 +1,106 @@
+"""The filters that turn decoded source frames into upright, square-pixelled BT.709 frames on the grid."""
+
+from fractions import Fraction
+from typing import Any
+
+import ffmpeg
+
+from rushes.model.plan import Picture, Plan, Rung, VideoPlan
+from rushes.model.profile import Watermark
+
+Node = Any  # ffmpeg-python has no types
+_CLOCK = 72_000_000  # ticks a second; whole for every usual frame rate and container clock
+_WIDE_GAMUTS = ("bt2020", "smpte431", "smpte432")
+# How long the last frame may be held beyond the plan, since a file's last packets do not always decode.
+_SLACK = Fraction(1, 2)
+
+
+def on_grid(frames: Node, plan: Plan, video: VideoPlan, first: int, end: int) -> Node:
+    """Output frames `first` up to `end`, stamped with their numbers."""
+    picture = video.picture
+    if picture.interlaced:
+        assert plan.profile.video
+        mode = "send_field" if plan.profile.video.deinterlace == "fields" else "send_frame"
+        # The deinterlacer cannot follow a change of size. Without one, this scaler does nothing.
+        frames = frames.filter("scale", picture.width, picture.height, interl=-1)
+        frames = frames.filter("bwdif", mode=mode, deint="interlaced")
+    origin = round((plan.timeline.origin + video.lag) * _CLOCK)
+    frames = frames.filter("settb", f"1/{_CLOCK}").filter("setpts", f"PTS-({origin})")
+    # Frames are held only where the source has none. Anywhere else a missing frame must show in the count.
+    opening = {"start_time": float(first / video.rate)} if first == 0 or first <= video.first_frame else {}
+    frames = frames.filter("fps", str(video.rate), eof_action="pass", **opening)
+    if (held := end - video.last_frame + round(_SLACK * video.rate)) > 0:
+        frames = frames.filter("tpad", stop_mode="clone", stop=held)
+    return frames.filter("trim", start_pts=first, end_pts=end)
+
+
+def conformed(frames: Node, picture: Picture, top: Rung) -> Node:
+    """Scale to the top rung first, so that tone mapping and turning work on as few pixels as can be."""
+    width, height = (top.height, top.width) if picture.sideways else (top.width, top.height)
+    # A source can change its shape on the way. Such frames are fitted in, with bars.
+    shape = f"(dar/{float(picture.width * picture.pixel_aspect / picture.height):.6f})"
+    frames = frames.filter(
+        "scale",
+        w=f"if(lt({shape},0.97),2*ceil({width}*{shape}/2),{width})",
+        h=f"if(gt({shape},1.03),2*ceil({height}/{shape}/2),{height})",
+        eval="frame",
+        **_colour(picture, mapped=False),
+    )
+    if picture.hdr or picture.primaries in _WIDE_GAMUTS:
+        # Metadata that changes from scene to scene would make the brightness depend on where a chunk starts.
+        for kind in ("DYNAMIC_HDR_PLUS", "DOVI_METADATA"):
+            frames = frames.filter("sidedata", mode="delete", type=kind)
+        frames = frames.filter("format", "yuv420p10le").filter("scale", **_colour(picture, mapped=True))
+    frames = frames.filter("format", "yuv420p")
+    frames = frames.filter("pad", width, height, "(ow-iw)/2", "(oh-ih)/2", eval="frame")
+    for turn in picture.turns:
+        frames = frames.filter("transpose", turn) if "clock" in turn else frames.filter(turn)
+    # Side data would be written into the output: rotation, HDR levels, a camera's own messages.
+    return tagged(frames.filter("sidedata", mode="delete"))
+
+
+def _colour(picture: Picture, mapped: bool) -> dict[str, str]:
+    plain = {"out_color_matrix": "bt709", "out_range": "tv"}
+    if mapped:
+        wide = picture.primaries if picture.primaries != "unknown" else "bt2020"
+        transfer = picture.transfer if picture.hdr else "bt709"
+        intent = "perceptual" if picture.hdr else "relative_colorimetric"
+        source = {"in_primaries": wide, "in_transfer": transfer, "intent": intent}
+        return {**plain, **source, "out_primaries": "bt709", "out_transfer": "bt709"}
+    # Named on both sides, the primaries and the transfer are left alone.
+    keep = dict.fromkeys(("in_primaries", "out_primaries", "in_transfer", "out_transfer"), "bt709")
+    if picture.hdr or picture.primaries in _WIDE_GAMUTS:
+        return {**keep, "in_color_matrix": picture.matrix, "out_color_matrix": picture.matrix}
+    return {**keep, **plain, "in_color_matrix": picture.matrix}
+
+
+def tagged(frames: Node) -> Node:
+    return frames.filter("setsar", 1).filter(
+        "setparams",
+        field_mode="prog",
+        range="tv",
+        color_primaries="bt709",
+        color_trc="bt709",
+        colorspace="bt709",
+        chroma_location="left",
+    )
+
+
+def watermarked(frames: Node, image: Node, mark: Watermark, top: Rung) -> Node:
+    margin = round(min(top.width, top.height) * 0.03)
+    image = image.filter("scale", max(2, round(top.width * mark.width)), -1).filter("format", "rgba")
+    image = image.filter("colorchannelmixer", aa=mark.opacity)
+    image = image.filter("scale", out_color_matrix="bt709", out_range="tv").filter("format", "yuva420p")
+    x = margin if mark.corner.endswith("left") else f"W-w-{margin}"
+    y = margin if mark.corner.startswith("top") else f"H-h-{margin}"
+    return ffmpeg.filter([frames, image], "overlay", x=x, y=y)
+
+
+def for_jpeg(frames: Node) -> Node:
+    """JPEG is always full-range BT.601."""
+    return frames.filter("scale", out_color_matrix="bt601", out_range="pc").filter("format", "yuvj420p")
+
+
+def fitted(rung: Rung, long_side: int) -> tuple[int, int]:
+    scale = min(1, long_side / max(rung.width, rung.height))
+    return max(2, round(rung.width * scale / 2) * 2), max(2, round(rung.height * scale / 2) * 2)

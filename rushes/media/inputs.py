@@ -1,0 +1,71 @@
+"""How ffmpeg opens a source, and how the source's packets get onto the timeline."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+from rushes.model import limits
+from rushes.model.plan import Feed
+
+# Only formats that hold their own media. Playlists and scripts (hls, dash, concat, imf) open other files.
+FORMATS = (
+    "mov,matroska,mpegts,mpeg,avi,flv,asf,mxf,ogg,gif,apng,dv,rm,nut,ivf,wtv,yuv4mpegpipe,"
+    "wav,w64,aiff,caf,mp3,flac,aac,ac3,eac3,dts,amr,ape,wv,tta,au,dsf"
+)
+# These have no index, and a seek by time lands past the keyframe. They are entered at a byte position.
+SEEK_BY_BYTES = ("mpegts", "mpeg")
+
+# Leave the metadata behind: it can name a place, a device or a person.
+CLEAN = {"map_metadata": -1, "map_chapters": -1, "fflags": "+bitexact"}
+
+
+def guards(formats: str = FORMATS) -> dict[str, Any]:
+    return {
+        "format_whitelist": formats,
+        "protocol_whitelist": "http,tcp",
+        "short_seek_size": 4 * 2**20,  # reading on is cheaper than a new request to the store
+    }
+
+
+def as_flags(options: dict[str, Any]) -> list[str]:
+    return [word for name, value in options.items() for word in (f"-{name}", str(value))]
+
+
+def feed_options(feed: Feed, container: str, skipped: int = 0) -> dict[str, Any]:
+    """Input options that close the stream's timestamp jumps. `skipped` bytes were left out before it."""
+    options = {
+        **guards(container),
+        "format": container,
+        "max_pixels": limits.PIXELS,
+        # The timeline alone decides about jumps.
+        "dts_delta_threshold": 10**9,
+        "dts_error_threshold": 10**9,
+    }
+    if feed.shifts or feed.wrap:
+        options["bsf:" + feed.selector] = f"setts=pts='{_retimed('PTS', feed, skipped)}':" + (
+            f"dts='{_retimed('DTS', feed, skipped)}'"
+        )
+    return options
+
+
+def _retimed(name: str, feed: Feed, skipped: int) -> str:
+    # A packet that shares its PES with an earlier one has no position, so the last known one stands in.
+    steps = [f"gte(ld(0),{position - skipped})*({ticks})" for position, ticks in feed.shifts]
+    time = f"{name}+{total(steps)}"
+    if feed.wrap:
+        # The timeline starts near zero, and this margin keeps the moments before it negative.
+        margin = feed.wrap // 32
+        time = f"mod({time}+{margin},{feed.wrap})-{margin}"
+    return f"st(0,max(ld(0),POS));if(eq({name},NOPTS),NOPTS,{time})"
+
+
+def total(terms: Sequence[str]) -> str:
+    """A sum as a balanced tree, because ffmpeg limits how deep an expression may be."""
+    if len(terms) < 2:
+        return terms[0] if terms else "0"
+    half = len(terms) // 2
+    return f"({total(terms[:half])}+{total(terms[half:])})"
+
+
+def decimal(time: Fraction | float) -> str:
+    return f"{float(time):.6f}"

@@ -1,0 +1,110 @@
+"""The packet index: when each stream really has something, whatever the headers claim."""
+
+from array import array
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import NamedTuple
+
+from rushes.media.inputs import SEEK_BY_BYTES, as_flags, guards
+from rushes.media.probe import Probe, Stream
+from rushes.media.runner import Runner
+from rushes.model import limits
+from rushes.model.errors import Code, RushesError
+
+MPEG_WRAP = 2**33
+LONG_GAP = 10  # seconds; sound never pauses for that long
+_STEP_BACK = Fraction(1, 2)  # seconds; less than this is jitter
+
+
+class Key(NamedTuple):
+    packet: int  # its number in the run
+    position: int
+
+
+@dataclass
+class Run:
+    """Packets of one stream whose timestamps run on. Times are in the stream's ticks, in decoding order."""
+
+    position: int
+    pts: "array[int]" = field(default_factory=lambda: array("q"))
+    dts: "array[int]" = field(default_factory=lambda: array("q"))
+    keys: list[Key] = field(default_factory=list)
+    hidden: set[int] = field(default_factory=set)  # packets that an edit list cuts
+    last_duration: int = 0
+
+
+class Packets:
+    """What was seen of one stream."""
+
+    def __init__(self, stream: Stream, wrap: int | None = None) -> None:
+        self.stream, self.wrap = stream, wrap
+        self.runs: list[Run] = []
+        self.count = 0
+        self.filled = 0  # the sum of the durations
+        self.uneven = 0  # packets that do not start where the one before ended
+        self.lacks_pts = False
+        self.goes_back = False
+        self.damaged_end = False
+        self._video = stream.codec_type == "video"
+        self._gap, self._back, self._slack = (
+            int(seconds / stream.time_base) for seconds in (LONG_GAP, _STEP_BACK, Fraction(3, 1000))
+        )
+        self._position = 0
+
+    def add(self, pts: int | None, dts: int | None, duration: int, position: int, flags: bytes) -> None:
+        self.count += 1
+        self.damaged_end = b"C" in flags
+        self._position = max(position, self._position)
+        if (clock := pts if dts is None else dts) is None:
+            return
+        run = self.runs[-1] if self.runs else None
+        if self.wrap:  # the demuxer undoes a wrap only once, and only near the start
+            clock += round((run.dts[-1] - clock) / self.wrap) * self.wrap if run else 0
+            pts = pts if pts is None else pts + round((clock - pts) / self.wrap) * self.wrap
+        step = clock - run.dts[-1] if run else 0
+        # Where the decoding time is missing, a step back is only the order of B-frames.
+        went_back = step < -self._back and dts is not None and bool(run and len(run.dts) > 2)
+        if run is None or went_back or step > self._gap:
+            self.goes_back |= went_back
+            self.runs.append(run := Run(self._position))
+        if self._video and b"K" in flags:
+            run.keys.append(Key(len(run.pts), position))
+        if b"D" in flags:
+            run.hidden.add(len(run.pts))
+        else:
+            self.filled += duration
+        self.uneven += abs(step - run.last_duration) > self._slack
+        self.lacks_pts |= pts is None
+        run.pts.append(clock if pts is None else pts)
+        run.dts.append(clock)
+        run.last_duration = duration
+
+
+async def read_packets(runner: Runner, url: str, probe: Probe) -> tuple[dict[int, Packets], list[str]]:
+    """Index the picture and sound streams in one pass. Also returns what the demuxer complained of."""
+    wrap = MPEG_WRAP if probe.container in SEEK_BY_BYTES else None
+    streams = probe.of_type("video") + probe.of_type("audio")
+    index = {stream.index: Packets(stream, wrap) for stream in streams}
+    seen = 0
+
+    def on_lines(lines: list[bytes]) -> None:
+        nonlocal seen
+        for line in lines:
+            if b"Encryption info" in line:
+                raise RushesError(Code.ENCRYPTED)
+            # Side data adds fields and lines of its own after these.
+            match line.split(b","):
+                case [b"packet", stream, pts, dts, duration, position, flags, *_] if int(stream) in index:
+                    index[int(stream)].add(
+                        _number(pts), _number(dts), _number(duration) or 0, _number(position) or 0, flags
+                    )
+        if (seen := seen + len(lines)) > limits.PACKETS:
+            raise RushesError(Code.OVER_LIMIT, f"The file has more than {limits.PACKETS:,} packets.")
+
+    entries = "packet=stream_index,pts,dts,duration,pos,flags:packet_side_data=side_data_type"
+    result = await runner.probe([*as_flags(guards()), "-show_entries", entries, "-of", "csv", url], on_lines)
+    return index, result.log
+
+
+def _number(text: bytes) -> int | None:
+    return None if text == b"N/A" else int(text)

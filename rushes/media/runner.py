@@ -1,0 +1,145 @@
+"""The one place where ffmpeg and ffprobe are run."""
+
+import asyncio
+import re
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import structlog
+
+from rushes.children import die_with_parent
+from rushes.media.reader import Readable, serve
+from rushes.model.errors import Code, RushesError
+from rushes.tasks import together
+
+log = structlog.get_logger()
+
+_NOISE = re.compile(r"http://127\.0\.0\.1:\d+/\w+| @ 0x[0-9a-f]+")
+_TOO_MANY_DECODING_ERRORS = 69
+
+
+class Refused(RushesError):
+    """ffmpeg ended of its own accord with an error, as against being killed or hanging."""
+
+
+class Exit(NamedTuple):
+    status: int
+    log: list[str]  # the last lines
+
+
+@dataclass
+class Runner:
+    """Runs the commands of one task, in its scratch folder."""
+
+    ffmpeg: Path
+    folder: Path
+    stall_seconds: float = 120
+    on_progress: Callable[[float], None] = lambda fraction: None
+    _active_at: float = field(default=0, init=False)
+
+    def __post_init__(self) -> None:
+        self.out = self.folder / "out"  # what is written here is the task's result
+        self.out.mkdir()
+
+    def serve(self, readable: Readable) -> AbstractAsyncContextManager[str]:
+        return serve(readable, self._note_activity)
+
+    async def run(
+        self, arguments: Sequence[str], *, frames: int = 0, seconds: float = 0, level: str = "warning"
+    ) -> list[str]:
+        """Run ffmpeg, which should make so many frames or seconds. Returns its last lines."""
+        seen: dict[bytes, bytes] = {}
+
+        def on_lines(lines: list[bytes]) -> None:
+            for key, _, value in (line.partition(b"=") for line in lines):
+                if key in (b"frame", b"out_time_us", b"total_size") and seen.get(key) != value:
+                    seen[key] = value
+                    self._note_activity()
+                    if key == b"frame" and frames:
+                        self.on_progress(min(1, int(value) / frames))
+                    elif key == b"out_time_us" and seconds and value.isdigit():
+                        self.on_progress(min(1, int(value) / 1e6 / seconds))
+
+        flags = ["-nostdin", "-nostats", "-y", "-progress", "pipe:1", "-loglevel", level]
+        status, tail = await self._execute(self.ffmpeg, [*flags, *arguments], on_lines)
+        if status == _TOO_MANY_DECODING_ERRORS:
+            raise Refused(Code.UNDECODABLE, "Most of the file cannot be decoded.", tail)
+        if status:
+            raise _failure("ffmpeg", status, tail)
+        return tail
+
+    async def probe(self, arguments: Sequence[str], on_lines: Callable[[list[bytes]], None]) -> Exit:
+        """Run ffprobe. Status 1 is its verdict on the file, and is left to the caller."""
+
+        def noting(lines: list[bytes]) -> None:
+            self._note_activity()
+            on_lines(lines)
+
+        ffprobe = self.ffmpeg.with_name("ffprobe")
+        result = await self._execute(ffprobe, ["-loglevel", "warning", *arguments], noting)
+        if result.status not in (0, 1):
+            raise _failure("ffprobe", *result)
+        return result
+
+    def _note_activity(self) -> None:
+        self._active_at = time.monotonic()
+
+    async def _execute(self, program: Path, arguments: list[str], on_lines: Callable[[list[bytes]], None]) -> Exit:
+        log.debug("running", program=program.name, arguments=_NOISE.sub("", " ".join(arguments)))
+        tail: deque[str] = deque(maxlen=20)
+        process = await asyncio.create_subprocess_exec(
+            program,
+            "-hide_banner",
+            *arguments,
+            cwd=self.folder,
+            env={"SVT_LOG": "1"},  # it handles strangers' files, so it gets no credentials
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.PIPE,
+            # A Ctrl-C must not reach it: it would end its output early, and cleanly.
+            start_new_session=True,
+            preexec_fn=die_with_parent(),
+        )
+        assert process.stdout and process.stderr
+
+        def keep(lines: list[bytes]) -> None:
+            texts = (_NOISE.sub("", line.decode(errors="replace")).strip()[:300] for line in lines)
+            tail.extend(filter(None, texts))
+
+        async def watch() -> None:
+            self._note_activity()
+            while process.returncode is None:
+                if (left := self._active_at + self.stall_seconds - time.monotonic()) <= 0:
+                    message = f"{program.name} read and wrote nothing for {self.stall_seconds:g} s."
+                    raise RushesError(Code.FFMPEG_STALLED, message, tail)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(left):
+                        await process.wait()
+
+        try:
+            await together(_read_lines(process.stdout, on_lines), _read_lines(process.stderr, keep), watch())
+        finally:
+            if process.returncode is None:
+                process.kill()  # its output is thrown away, so there is nothing for it to finish
+                await process.communicate()
+        return Exit(await process.wait(), list(tail))
+
+
+async def _read_lines(stream: asyncio.StreamReader, on_lines: Callable[[list[bytes]], None]) -> None:
+    rest = b""
+    while block := await stream.read(2**16):
+        *lines, rest = (rest + block).split(b"\n")
+        on_lines(lines)
+    on_lines([rest] if rest else [])
+
+
+def _failure(program: str, status: int, tail: list[str]) -> RushesError:
+    if status < 0:
+        return RushesError(Code.FFMPEG_KILLED, f"{program} was killed by signal {-status}.", tail)
+    cause = f": {tail[-1]}" if tail else "."
+    return Refused(Code.FFMPEG_FAILED, f"{program} exited with status {status}{cause}", tail)

@@ -1,0 +1,92 @@
+"""Looking a source over: its headers, its packets and a few decoded frames."""
+
+from dataclasses import dataclass
+
+from rushes.media import soundness
+from rushes.media.inputs import SEEK_BY_BYTES, decimal
+from rushes.media.packets import Packets, read_packets
+from rushes.media.probe import Frame, Probe, Stream, decode_frames, probe
+from rushes.media.reader import Excerpt, Readable
+from rushes.media.runner import Runner
+from rushes.model.errors import Code, RushesError
+from rushes.tasks import together
+
+_STILL_CODECS = ("mjpeg", "png", "bmp", "webp", "gif", "tiff")
+# Recorders and broadcasters write these as they go, and change the picture's size on the way.
+_CHANGING = ("mpegts", "mpeg", "matroska", "flv")
+_SAMPLES = 6
+_LONGEST_HEADER = 2**20
+
+
+@dataclass(frozen=True)
+class Survey:
+    probe: Probe
+    packets: dict[int, Packets]
+    video: Stream | None  # the moving picture
+    cover: Stream | None
+    frames: list[Frame]  # the opening ones first
+    header_bytes: int
+
+
+async def survey(runner: Runner, source: Readable, with_picture: bool) -> Survey:
+    whole = await soundness.check_size(source)
+    async with runner.serve(source) as url:
+        found = await probe(runner, url)
+        if not isinstance(found, Probe):
+            raise RushesError(Code.NOT_MEDIA, log=found.log)
+        soundness.check_headers(found)
+        # Nearly always the first candidate is the picture, so it is decoded while the packets are read.
+        likely = next((s for s in found.of_type("video") if with_picture and not _is_attached(s)), None)
+        (packets, log), frames = await together(read_packets(runner, url, found), _opening(runner, url, found, likely))
+        if not whole:
+            soundness.check_length(found, packets, log)
+        pictures = [stream for stream in found.of_type("video") if packets[stream.index].count]
+        has_sound = any(packets[stream.index].runs for stream in found.of_type("audio"))
+        stills = [s for s in pictures if _is_attached(s) or (has_sound and _is_still(packets[s.index]))]
+        video = next((s for s in pictures if with_picture and s not in stills), None)
+        header = min((p.runs[0].position for p in packets.values() if p.runs), default=0)
+        header = header if header <= _LONGEST_HEADER else 0
+        if video:
+            frames = frames if video == likely else await _opening(runner, url, found, video)
+            if not frames:
+                codec = video.codec_name or video.codec_tag_string
+                raise RushesError(Code.UNDECODABLE, f"The picture ({codec}) cannot be decoded.", log)
+            frames += await _samples(runner, source, url, found, packets[video.index], header)
+    return Survey(found, packets, video, stills[0] if stills else None, frames, header)
+
+
+def _is_attached(stream: Stream) -> bool:
+    return bool(stream.disposition.get("attached_pic") or stream.disposition.get("timed_thumbnails"))
+
+
+def _is_still(packets: Packets) -> bool:
+    return packets.count == 1 and packets.stream.codec_name in _STILL_CODECS
+
+
+async def _opening(runner: Runner, url: str, found: Probe, stream: Stream | None) -> list[Frame]:
+    """The first frames that decode. A capture or an edit list can put many packets before them."""
+    for count in (4, 64, 2000) if stream and stream.codec_name else ():
+        assert stream
+        frames = await decode_frames(runner, url, found.selector(stream), [f"%+#{count}"])
+        if frames and (frames[0].best_effort_timestamp is not None or count > 4):
+            return frames[:4]
+    return []
+
+
+async def _samples(
+    runner: Runner, source: Readable, url: str, found: Probe, packets: Packets, header: int
+) -> list[Frame]:
+    """Keyframes from across the file."""
+    keys = [(run.pts[key.packet], key.position) for run in packets.runs for key in run.keys if key.position]
+    if found.container not in _CHANGING or len(keys) < 2:
+        return []
+    picks = sorted({len(keys) * number // (_SAMPLES + 1) for number in range(1, _SAMPLES + 1)} - {0})
+    selector = found.selector(packets.stream)
+    if found.container not in SEEK_BY_BYTES:
+        times = (decimal(keys[pick][0] * packets.stream.time_base) for pick in picks)
+        return await decode_frames(runner, url, selector, [f"{time}%+#1" for time in times])
+    frames = []
+    for pick in picks:
+        async with runner.serve(Excerpt(source, [(0, header), (keys[pick][1], source.size)])) as excerpt:
+            frames += await decode_frames(runner, excerpt, selector, ["%+#1"])
+    return frames

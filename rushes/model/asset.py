@@ -1,0 +1,96 @@
+"""An asset as every interface shows it, and its audit trail."""
+
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from rushes.model.base import Model
+from rushes.model.errors import Code
+from rushes.model.state import State
+
+
+class Problem(Model):
+    code: Code
+    message: str
+    log: tuple[str, ...] = ()
+
+
+class Intake(Model):
+    """Where the source comes from, and what it should hash to."""
+
+    generation: int = 1  # each fresh copy of the source has its own folder
+    link: str | None = None  # the key under which the URL is stored; None for an upload
+    size: int | None = None  # of an upload
+    uploaded: bool = False
+    sha256: str | None = None
+    md5: str | None = None
+
+
+class Verified(Model):
+    """A source that is whole and matches its checksums."""
+
+    generation: int
+    size: int
+    sha256: str
+
+
+class Facts(Model):
+    kind: Literal["video", "music"]
+    seconds: float
+    container: str
+    codec: str
+    width: int | None = None
+    height: int | None = None
+    frame_rate: float | None = None
+    rungs: tuple[str, ...] = ()
+    sound_tracks: tuple[str, ...] = ()  # by language
+    subtitle_tracks: tuple[str, ...] = ()
+
+
+class Decision(Model):
+    approved: bool
+    revision: str
+    actor: str
+    reason: str = ""
+
+
+class Asset(Model):
+    id: str
+    state: State
+    progress: float = 0  # of the present state, from 0 to 1
+    error: Problem | None = None
+    outputs: dict[str, str] = {}
+    title: str
+    tenant: str
+    priority: int = 3
+    revision: str | None = None
+    live_revision: str | None = None
+    decision: Decision | None = None
+    facts: Facts | None = None
+    notes: tuple[str, ...] = ()  # what was changed or could not be carried over
+    entries: dict[str, str] = {}  # the revision's entry points: "hls" is "master.m3u8"
+    public_keys: dict[str, str] = {}  # where the outputs lie in the public store
+    intake: Intake
+    source: Verified | None = None
+    created_at: datetime
+    state_since: datetime
+    version: int = 0
+
+    # The gateway fills these in when it answers.
+    preview: dict[str, str] = {}  # signed URLs of the revision, public or not
+    notice: str | None = None  # why nothing is happening
+    eta_seconds: float | None = None
+
+    def published_at(self, base_url: str) -> Self:
+        return self.replace(outputs={kind: f"{base_url}/{key}" for kind, key in self.public_keys.items()})
+
+
+class Event(Model):
+    at: datetime
+    kind: str
+    actor: str | None = None
+    detail: dict[str, Any] = {}
+
+
+class Page(Model):
+    assets: list[Asset]
+    cursor: str | None = None

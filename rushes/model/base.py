@@ -1,0 +1,55 @@
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from rushes.model.errors import Code, RushesError
+
+
+class Model(BaseModel):
+    """A record that Rushes writes. Unknown fields are ignored, so an older release can read a newer one's."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    def replace(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+    def to_json(self) -> bytes:
+        return self.model_dump_json().encode()
+
+    def fingerprint(self) -> str:
+        return sha256(self.to_json()).hexdigest()[:16]
+
+
+class Strict(Model):
+    """Something that people write. An unknown field is a typing mistake."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def parse(kind: type[M], data: object, origin: str) -> M:
+    try:
+        return kind.model_validate(data)
+    except ValidationError as error:
+        raise RushesError(Code.INVALID_REQUEST, f"{origin}: {explain(error.errors())}") from None
+
+
+def explain(errors: Any) -> str:
+    """Pydantic's errors as one sentence that names the fields."""
+    return "; ".join(
+        f"{'.'.join(map(str, error['loc'])) or 'top level'}: {error['msg'].removeprefix('Value error, ')}"
+        for error in errors
+    )
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            return yaml.safe_load(file) or {}
+    except (OSError, yaml.YAMLError) as error:
+        raise RushesError(Code.INVALID_REQUEST, f"{path.name}: {' '.join(str(error).split())}") from None

@@ -1,0 +1,81 @@
+"""Every error code, with its message, what the lifecycle does about it, and its HTTP and gRPC status."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Self
+
+
+class Route(StrEnum):
+    RETRY = "retry"  # try again, and suspend when the attempts are used up
+    SUSPEND = "suspend"
+    FAIL = "fail"
+
+
+class Code(StrEnum):
+    message: str
+    route: Route
+    http: int
+    grpc: str
+
+    def __new__(
+        cls, value: str, message: str = "", route: Route = Route.FAIL, status: tuple[int, str] = (422, "")
+    ) -> Self:
+        code = str.__new__(cls, value)
+        code._value_, code.message, code.route = value, message, route
+        code.http, code.grpc = status[0], status[1] or "INVALID_ARGUMENT"
+        return code
+
+    # Getting the source
+    CHECKSUM_MISMATCH = "checksum_mismatch", "The source does not match its checksum.", Route.RETRY
+    SOURCE_CHANGED = "source_changed", "The source changed while it was being fetched.", Route.RETRY
+    SOURCE_UNREACHABLE = "source_unreachable", "The source could not be fetched.", Route.RETRY
+    SOURCE_NOT_FOUND = "source_not_found", "Nothing was found at the source's URL.", Route.SUSPEND
+    SOURCE_REFUSED = "source_refused", "The source's server refused the request.", Route.SUSPEND
+    SOURCE_NOT_ALLOWED = "source_not_allowed", "Rushes may not fetch from there.", Route.SUSPEND
+    UPLOAD_EXPIRED = "upload_expired", "The upload was not finished in time.", Route.SUSPEND
+
+    # Input that can never work
+    EMPTY = "empty", "The file is empty."
+    NOT_MEDIA = "not_media", "The file is not video or sound in a format that Rushes reads."
+    TRUNCATED = "truncated", "The file is cut short."
+    ENCRYPTED = "encrypted", "The file is encrypted."
+    UNDECODABLE = "undecodable", "The file cannot be decoded."
+    OVER_LIMIT = "over_limit", "The file is beyond a limit."
+    PROFILE_MISMATCH = "profile_mismatch", "The profile cannot be applied to this file."
+    BAD_SUBTITLES = "bad_subtitles", "The subtitles cannot be read."
+
+    # Trouble on our side
+    FFMPEG_FAILED = "ffmpeg_failed", "ffmpeg failed.", Route.RETRY, (500, "INTERNAL")
+    FFMPEG_KILLED = "ffmpeg_killed", "ffmpeg was killed.", Route.RETRY, (500, "INTERNAL")
+    FFMPEG_STALLED = "ffmpeg_stalled", "ffmpeg stopped making progress.", Route.RETRY, (500, "INTERNAL")
+    BAD_OUTPUT = "bad_output", "An encode did not match its plan.", Route.RETRY, (500, "INTERNAL")
+    WORKER_LOST = "worker_lost", "The worker stopped answering.", Route.RETRY, (503, "UNAVAILABLE")
+    STORAGE_ERROR = "storage_error", "The store failed.", Route.RETRY, (503, "UNAVAILABLE")
+    DAMAGED_OBJECT = "damaged_object", "A stored file has changed.", Route.SUSPEND, (500, "DATA_LOSS")
+    REVIEW_EXPIRED = "review_expired", "Nobody decided in time.", Route.SUSPEND
+    INTERNAL = "internal", "Something unexpected went wrong.", Route.RETRY, (500, "INTERNAL")
+
+    # Answers to requests
+    INVALID_REQUEST = "invalid_request", "The request is not valid."
+    UNAUTHENTICATED = "unauthenticated", "A valid token is needed.", Route.FAIL, (401, "UNAUTHENTICATED")
+    FORBIDDEN = "forbidden", "This key may not do that.", Route.FAIL, (403, "PERMISSION_DENIED")
+    NOT_FOUND = "not_found", "There is no such asset.", Route.FAIL, (404, "NOT_FOUND")
+    WRONG_STATE = "wrong_state", "The asset's state forbids that.", Route.FAIL, (409, "FAILED_PRECONDITION")
+    WRONG_REVISION = "wrong_revision", "That revision is not in review.", Route.FAIL, (409, "ABORTED")
+    WRONG_OFFSET = "wrong_offset", "The upload is at another offset.", Route.FAIL, (409, "ABORTED")
+    UNAVAILABLE = "unavailable", "Rushes cannot answer now.", Route.RETRY, (503, "UNAVAILABLE")
+
+
+# Running the same step on the same bytes cannot cure these: their retry is a new fetch.
+VERDICTS_ON_BYTES = frozenset(
+    {Code.CHECKSUM_MISMATCH, Code.SOURCE_CHANGED, Code.EMPTY, Code.NOT_MEDIA, Code.TRUNCATED}
+    | {Code.ENCRYPTED, Code.UNDECODABLE, Code.OVER_LIMIT}
+)
+
+
+class RushesError(Exception):
+    def __init__(self, code: Code, message: str = "", log: Sequence[str] = ()) -> None:
+        self.code = code
+        self.message = message or code.message
+        self.log = list(log)  # ffmpeg's last lines
+        super().__init__(self.message)

@@ -1,0 +1,10 @@
+"""What Rushes refuses. Each limit sits above real use: 8K, 12 hours, a broadcast master's tracks."""
+
+SOURCE_BYTES = 4 * 2**40
+SECONDS = 24 * 3600
+PIXELS = 8192 * 8192
+FRAME_RATE = 1000
+PACKETS = 50_000_000
+TRACKS = 64  # of each kind
+JUMPS = 1000
+ATTACHMENT_BYTES = 8 * 2**20  # a subtitle file or a watermark

@@ -1,0 +1,140 @@
+"""A plan fixes everything about an encode, so that any worker makes the same frames from it.
+
+Times are seconds as fractions. Frame numbers count output frames.
+"""
+
+from fractions import Fraction
+
+from rushes.model.asset import Facts
+from rushes.model.base import Model
+from rushes.model.job import Caption
+from rushes.model.profile import Codec, Profile
+
+
+class Span(Model):
+    """A stretch of the source whose timestamps run on without a jump."""
+
+    start: Fraction
+    shift: Fraction  # added to its timestamps, it closes the jump before it
+
+
+class Timeline(Model):
+    """The map from source time to output time: shift each span, then count from the origin."""
+
+    spans: tuple[Span, ...]
+    origin: Fraction
+    duration: Fraction
+
+    def to_output(self, time: Fraction) -> Fraction:
+        span = next((span for span in reversed(self.spans) if span.start <= time), self.spans[0])
+        return time + span.shift - self.origin
+
+
+class Feed(Model):
+    """One stream of the source, and how its packets get onto the timeline."""
+
+    selector: str  # an ffmpeg stream specifier
+    shifts: tuple[tuple[int, int], ...] = ()  # from this byte position on, add so many ticks
+    wrap: int | None = None  # ticks after which the container's clock starts again
+
+
+class Seek(Model):
+    """Where to start reading: a time on the source's own clock, a byte position, or else the beginning."""
+
+    time: Fraction | None = None
+    position: int | None = None
+
+
+class Chunk(Model):
+    first: int  # segments, the last one excluded
+    last: int
+    seeks: tuple[Seek, ...]  # the cheapest first; the others serve when a keyframe is not what it claims
+
+
+class Rung(Model):
+    name: str
+    width: int
+    height: int
+    codec: Codec
+    max_kbps: int
+    level: str
+
+
+class Picture(Model):
+    """What the source's frames look like."""
+
+    width: int  # as stored
+    height: int
+    pixel_aspect: Fraction
+    turns: tuple[str, ...]  # the flips or the transposition that set it upright
+    interlaced: bool
+    matrix: str
+    primaries: str
+    transfer: str
+
+    @property
+    def sideways(self) -> bool:
+        return any("clock" in turn for turn in self.turns)
+
+    @property
+    def hdr(self) -> bool:
+        return self.transfer in ("smpte2084", "arib-std-b67")
+
+    @property
+    def shown(self) -> tuple[int, int]:
+        width = round(self.width * self.pixel_aspect)
+        return (self.height, width) if self.sideways else (width, self.height)
+
+
+class VideoPlan(Model):
+    feed: Feed
+    picture: Picture
+    rate: Fraction
+    lag: Fraction  # by how much the decoder's timestamps run late
+    first_frame: int  # the source's first and last pictures, which are held outside of these
+    last_frame: int
+    boundaries: tuple[int, ...]  # the first frame of each segment, then the frame count
+    chunks: tuple[Chunk, ...]
+    rungs: tuple[Rung, ...]  # the largest first
+
+    @property
+    def delay(self) -> int:
+        """Frames by which decoding runs ahead of showing. Slow material does without B-frames."""
+        return 2 if self.rate >= 10 else 0
+
+
+class SoundPlan(Model):
+    feed: Feed
+    language: str
+    label: str
+    channels: int
+    sample_rate: int
+    bits: int
+    loose_clock: bool  # its timestamps jitter, as a browser's recordings do
+    seconds: Fraction
+
+
+class TextPlan(Model):
+    """A subtitle track: a stream of the source, or a file that came with it."""
+
+    selector: str | None = None
+    verbatim: bool = False  # the stream is SRT already
+    caption: Caption | None = None
+    language: str
+    label: str
+    forced: bool = False
+
+
+class Plan(Model):
+    source_sha256: str
+    profile: Profile
+    container: str
+    header_bytes: int  # what a reader that starts at a byte position needs first
+    timeline: Timeline
+    video: VideoPlan | None
+    sounds: tuple[SoundPlan, ...]  # the default track first
+    texts: tuple[TextPlan, ...] = ()
+    cover: str | None = None  # a stream specifier
+    tags: dict[str, str] = {}
+    facts: Facts
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,62 @@
+"""What passes between the workflow and its activities: keys and small summaries."""
+
+from enum import StrEnum
+
+from rushes.model.asset import Facts, Verified
+from rushes.model.base import Model
+
+
+class Kind(StrEnum):
+    CHUNK = "chunk"
+    SOUND = "sound"
+    MUSIC = "music"
+    TEXT = "text"
+    # These read finished segments, not the source.
+    PICTURES = "pictures"
+    DOWNLOAD = "download"
+    TS = "ts"
+
+
+class Work(Model):
+    """Which plan a task belongs to."""
+
+    asset_id: str
+    source: Verified
+    plan: str
+    stall_seconds: float
+
+
+class Series(Model):
+    """So many tasks of a kind."""
+
+    kind: Kind
+    count: int
+    label: str = ""
+    share: float = 0  # of the progress bar, for the whole series
+
+
+class Outline(Model):
+    """As much of a plan as the workflow needs."""
+
+    plan: str
+    encode: tuple[Series, ...]
+    finish: tuple[Series, ...]
+    facts: Facts
+
+
+class Task(Model):
+    work: Work
+    kind: Kind
+    index: int
+    share: float
+
+
+class Published(Model):
+    base_url: str
+    keys: dict[str, str]
+
+
+class Made(Model):
+    revision: str
+    entries: dict[str, str]
+    notes: tuple[str, ...]

@@ -1,0 +1,88 @@
+"""Settings, read from RUSHES_* environment variables."""
+
+from ipaddress import IPv4Network, IPv6Network
+from pathlib import Path
+from typing import Annotated, Any
+
+import platformdirs
+from pydantic import BeforeValidator, Field, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from rushes.model.base import Model, explain
+from rushes.model.errors import Code, RushesError
+from rushes.model.names import DEFAULT_PORT
+
+
+def _split(value: Any) -> Any:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+class LocalStack(Model):
+    """How to reach the stack that `rushes up` runs in a home folder."""
+
+    url: str
+    token: str
+    temporal_address: str
+    temporal_ui: str
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="RUSHES_", env_ignore_empty=True)
+
+    home: Path = Field(default_factory=lambda: platformdirs.user_data_path("rushes"))
+    url: str | None = None
+    token: str | None = None
+
+    catalog: str | None = None
+    private_store: str | None = None
+    public_store: str | None = None
+    public_url: str | None = None
+
+    allow_networks: Annotated[list[IPv4Network | IPv6Network], NoDecode, BeforeValidator(_split)] = []
+    allow_s3_prefixes: Annotated[list[str], NoDecode, BeforeValidator(_split)] = []
+
+    profiles: Path | None = None
+    policy: Path | None = None
+
+    ffmpeg: Path | None = None
+    temporal: Path | None = None
+    scratch: Path | None = None
+    slots: int | None = Field(None, ge=1)
+    log_level: str | None = Field(None, pattern=r"(?i)^(debug|info|warning|error)$")
+
+    @property
+    def catalog_url(self) -> str:
+        return self.catalog or f"sqlite:///{self.home / 'catalog.db'}"
+
+    @property
+    def profiles_folder(self) -> Path:
+        return self.profiles or self.home / "profiles"
+
+    @property
+    def scratch_root(self) -> Path:
+        return self.scratch or self.home / "scratch"
+
+    @property
+    def stack_file(self) -> Path:
+        return self.home / "stack.json"
+
+    def local_stack(self) -> LocalStack | None:
+        try:
+            return LocalStack.model_validate_json(self.stack_file.read_bytes())
+        except FileNotFoundError:
+            return None
+
+    def gateway_url(self) -> str:
+        stack = None if self.url else self.local_stack()
+        return (stack.url if stack else self.url or f"http://127.0.0.1:{DEFAULT_PORT}").rstrip("/")
+
+    def published_url(self) -> str:
+        """Where viewers read the public store."""
+        return (self.public_url or f"{self.gateway_url()}/media").rstrip("/")
+
+
+def load_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        raise RushesError(Code.INVALID_REQUEST, f"RUSHES_* settings: {explain(error.errors())}") from None

@@ -1,0 +1,112 @@
+import asyncio
+import errno
+import os
+import secrets
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from rushes.model.errors import Code, RushesError
+from rushes.storage.store import BLOCK, Entry, Headers, Missing, Store
+
+_NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG)
+
+
+class FolderStore(Store):
+    """Objects as files. Headers are not kept: whoever serves the folder derives them from the key."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root.absolute()
+
+    def path(self, key: str) -> Path:
+        # A leading dot covers both a way out of the root and our own unfinished files.
+        if "\0" in key or any(not part or part.startswith(".") for part in key.split("/")):
+            raise Missing(key)
+        return self.root / key
+
+    async def put(self, key: str, data: bytes | AsyncIterable[bytes], headers: Headers | None = None) -> None:
+        with _errors(key), self._draft() as file:
+            if isinstance(data, bytes):
+                await asyncio.to_thread(file.write, data)
+            else:
+                async for block in data:
+                    await asyncio.to_thread(file.write, block)
+            await asyncio.to_thread(self._commit, file, key, os.replace)
+
+    async def create(self, key: str, data: bytes) -> bool:
+        with _errors(key), self._draft() as file:
+            await asyncio.to_thread(file.write, data)
+            try:
+                await asyncio.to_thread(self._commit, file, key, os.link)
+            except FileExistsError:
+                return False
+            return True
+
+    async def read(self, key: str, start: int = 0, end: int | None = None) -> AsyncGenerator[bytes, None]:
+        with _errors(key, reading=True), self.path(key).open("rb", buffering=0) as file:
+            end = os.fstat(file.fileno()).st_size if end is None else end
+            file.seek(start)
+            while start < end:
+                block = await asyncio.to_thread(file.read, min(BLOCK, end - start))
+                if not block:
+                    raise RushesError(Code.DAMAGED_OBJECT, f"{key} is shorter than it was.")
+                start += len(block)
+                yield block
+
+    async def size(self, key: str) -> int:
+        with _errors(key, reading=True), self.path(key).open("rb") as file:
+            return os.fstat(file.fileno()).st_size
+
+    async def list(self, folder: str) -> list[Entry]:
+        def walk() -> Iterator[Entry]:
+            for parent, _, names in os.walk(self.path(folder) if folder else self.root):
+                for path in (Path(parent, name) for name in names if not name.startswith(".")):
+                    with suppress(FileNotFoundError):  # deleted since it was listed
+                        yield Entry(path.relative_to(self.root).as_posix(), path.stat().st_size)
+
+        with _errors(folder):
+            return await asyncio.to_thread(lambda: sorted(walk()))
+
+    async def delete(self, keys: Iterable[str]) -> None:
+        def remove() -> None:
+            for key in keys:
+                self.path(key).unlink(missing_ok=True)
+                with suppress(OSError):  # stops at the first folder that still holds something
+                    for folder in Path(key).parents[:-1]:
+                        (self.root / folder).rmdir()
+
+        with _errors("a delete"):
+            await asyncio.to_thread(remove)
+
+    @contextmanager
+    def _draft(self) -> Iterator[BinaryIO]:
+        path = self.root / ".drafts" / f".{secrets.token_hex(8)}"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with path.open("wb") as file:
+                yield file
+        finally:
+            path.unlink(missing_ok=True)
+
+    def _commit(self, file: BinaryIO, key: str, move: Callable[[str, Path], None]) -> None:
+        file.flush()
+        os.fsync(file.fileno())
+        path = self.path(key)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        move(file.name, path)
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)  # or a power cut could forget the name
+        finally:
+            os.close(folder)
+
+
+@contextmanager
+def _errors(key: str, reading: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if reading and error.errno in _NO_SUCH_FILE:
+            raise Missing(key) from None
+        raise RushesError(Code.STORAGE_ERROR, f"The store failed at {key}: {error.strerror}.") from error

@@ -1,0 +1,41 @@
+"""Where things lie in the private store. Stored data depends on these keys."""
+
+
+def asset(asset_id: str) -> str:
+    return f"assets/{asset_id}"
+
+
+def link(asset_id: str, name: str) -> str:
+    return f"{asset(asset_id)}/links/{name}"
+
+
+def attachment(asset_id: str, sha256: str) -> str:
+    return f"{asset(asset_id)}/attachments/{sha256}"
+
+
+def source(asset_id: str, generation: int) -> str:
+    return f"{asset(asset_id)}/source/{generation}"
+
+
+def work(asset_id: str) -> str:
+    return f"{asset(asset_id)}/work"
+
+
+def plan(asset_id: str, plan_id: str) -> str:
+    return f"{work(asset_id)}/{plan_id}/plan.json"
+
+
+def task(asset_id: str, plan_id: str, kind: str, index: int) -> str:
+    return f"{work(asset_id)}/{plan_id}/{kind}-{index}"
+
+
+def manifest(asset_id: str, plan_id: str, sha256: str) -> str:
+    return f"{work(asset_id)}/{plan_id}/manifests/{sha256}"
+
+
+def revision(asset_id: str, revision_id: str) -> str:
+    return f"{asset(asset_id)}/revisions/{revision_id}.json"
+
+
+def quarantine(asset_id: str, revision_id: str) -> str:
+    return f"quarantine/{asset_id}/{revision_id}"

@@ -1,0 +1,126 @@
+"""Making a revision, and moving its files: to the public store, to quarantine, or away."""
+
+import asyncio
+import hashlib
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import aclosing
+
+from rushes.media.manifests import STABLE, describe, point_into
+from rushes.media.outline import outline
+from rushes.model.asset import Decision
+from rushes.model.errors import Code, RushesError
+from rushes.model.plan import Plan
+from rushes.model.revision import Revision, Stored
+from rushes.model.work import Made
+from rushes.storage import layout
+from rushes.storage.headers import public_headers
+from rushes.storage.receipts import WIDTH, gather
+from rushes.storage.store import Store
+from rushes.storage.stores import Stores
+from rushes.tasks import bounded
+
+
+async def assemble(store: Store, asset_id: str, plan_id: str) -> Made:
+    """Gather a plan's finished tasks, describe them in manifests, and name the whole."""
+    plan = await store.load(layout.plan(asset_id, plan_id), Plan)
+    tasks = outline(plan)
+    made = await gather(store, asset_id, plan_id, (*tasks.encode, *tasks.finish))
+    texts, entries = await asyncio.to_thread(describe, plan, made.product)
+
+    async def keep(name: str) -> Stored:
+        data = texts[name].encode()
+        digest = hashlib.sha256(data).hexdigest()
+        key = layout.manifest(asset_id, plan_id, digest)
+        await store.put(key, data)
+        return Stored(key=key, size=len(data), sha256=digest)
+
+    revision = Revision(
+        source_sha256=plan.source_sha256,
+        plan=plan_id,
+        files=made.files | dict(zip(texts, await bounded(texts, WIDTH, keep), strict=True)),
+        entries=entries | made.product.entries,
+        private=made.product.private,
+    )
+    await store.put(layout.revision(asset_id, revision.fingerprint()), revision.to_json())
+    return Made(revision=revision.fingerprint(), entries=revision.entries, notes=plan.notes + made.product.notes)
+
+
+async def load(store: Store, asset_id: str, revision_id: str) -> Revision:
+    data = await store.get(layout.revision(asset_id, revision_id))
+    if not hashlib.sha256(data).hexdigest().startswith(revision_id):
+        raise RushesError(Code.DAMAGED_OBJECT, f"The file list of revision {revision_id} has changed.")
+    return Revision.model_validate_json(data)
+
+
+async def checked(store: Store, file: Stored) -> AsyncIterator[bytes]:
+    """The file's bytes. If they are not the reviewed ones this raises at the end, so no copy is committed."""
+    digest = hashlib.sha256()
+    async with aclosing(store.read(file.key)) as blocks:
+        async for block in blocks:
+            await asyncio.to_thread(digest.update, block)
+            yield block
+    if digest.hexdigest() != file.sha256:
+        raise RushesError(Code.DAMAGED_OBJECT, f"{file.key} has changed since it was made.")
+
+
+async def publish(
+    stores: Stores, asset_id: str, revision_id: str, on_progress: Callable[[float], None]
+) -> dict[str, str]:
+    """Copy so that nothing ever names a file that is not there yet. Returns the public entry points."""
+    revision = await load(stores.private, asset_id, revision_id)
+    files = {name: file for name, file in revision.files.items() if name not in revision.private}
+    folder = f"{asset_id}/{revision_id}"
+    there = dict(await stores.public.list(folder))
+    total, done = sum(file.size for file in files.values()), 0
+
+    async def copy(name: str) -> None:
+        nonlocal done
+        key = f"{folder}/{name}"
+        if there.get(key) != files[name].size:
+            await stores.public.put(key, checked(stores.private, files[name]), public_headers(key))
+        done += files[name].size
+        on_progress(done / total)
+
+    for turn in range(3):
+        await bounded((name for name in files if _turn(name) == turn), WIDTH, copy)
+    for name in (name for name in STABLE if name in files):
+        manifest = b"".join([block async for block in checked(stores.private, files[name])])
+        key = f"{asset_id}/{name}"
+        await stores.public.put(key, point_into(revision_id, name, manifest), public_headers(key))
+    return {
+        kind: f"{asset_id}/{name}" if name in STABLE else f"{folder}/{name}"
+        for kind, name in revision.entries.items()
+        if name in files
+    }
+
+
+def _turn(name: str) -> int:
+    """Media first, then the lists of media, then the lists of lists."""
+    return 2 if name in STABLE else int(name.endswith((".m3u8", ".vtt")))
+
+
+async def export(store: Store, files: Mapping[str, Stored], target: Store, folder: str = "") -> None:
+    """Lay files out by name, as a player expects them."""
+
+    async def copy(name: str) -> None:
+        await target.put(f"{folder}/{name}".lstrip("/"), checked(store, files[name]))
+
+    await bounded(files, WIDTH, copy)
+
+
+async def quarantine(store: Store, asset_id: str, decision: Decision) -> None:
+    """Set the rejected revision aside, whole and playable, with the reason beside it."""
+    folder = layout.quarantine(asset_id, decision.revision)
+    if not await store.find(f"{folder}/decision.json", Decision):
+        await export(store, (await load(store, asset_id, decision.revision)).files, store, folder)
+        await store.put(f"{folder}/decision.json", decision.to_json())
+    await sweep(store, asset_id, keep=None)
+
+
+async def sweep(store: Store, asset_id: str, keep: str | None) -> None:
+    """Erase all encoding work but the files of the revision to keep. The source is not touched."""
+    kept = set()
+    if keep:
+        revision = await load(store, asset_id, keep)
+        kept = {layout.plan(asset_id, revision.plan), *(file.key for file in revision.files.values())}
+    await store.delete(entry.key for entry in await store.list(layout.work(asset_id)) if entry.key not in kept)

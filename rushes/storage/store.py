@@ -1,0 +1,70 @@
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, AsyncIterable, Iterable
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rushes.model.base import M
+from rushes.model.errors import Code, RushesError
+
+BLOCK = 2**20
+
+
+class Entry(NamedTuple):
+    key: str
+    size: int
+
+
+@dataclass(frozen=True)
+class Headers:
+    content_type: str
+    cache_control: str
+
+
+class Missing(RushesError):
+    def __init__(self, key: str) -> None:
+        super().__init__(Code.DAMAGED_OBJECT, f"The store has no {key}.")
+
+
+class Store(ABC):
+    """Keys are paths with slashes. An object appears whole or not at all."""
+
+    @abstractmethod
+    async def put(self, key: str, data: bytes | AsyncIterable[bytes], headers: Headers | None = None) -> None: ...
+
+    @abstractmethod
+    async def create(self, key: str, data: bytes) -> bool:
+        """Write the object unless it exists. Of two racing writers, one gets True."""
+
+    @abstractmethod
+    def read(self, key: str, start: int = 0, end: int | None = None) -> AsyncGenerator[bytes, None]:
+        """The bytes from `start` up to, not including, `end`."""
+
+    @abstractmethod
+    async def size(self, key: str) -> int: ...
+
+    @abstractmethod
+    async def list(self, folder: str) -> list[Entry]:
+        """Everything below the folder, sorted by key."""
+
+    @abstractmethod
+    async def delete(self, keys: Iterable[str]) -> None: ...
+
+    async def close(self) -> None:  # noqa: B027
+        pass
+
+    async def get(self, key: str) -> bytes:
+        async with aclosing(self.read(key)) as blocks:
+            return b"".join([block async for block in blocks])
+
+    async def load(self, key: str, kind: type[M]) -> M:
+        return kind.model_validate_json(await self.get(key))
+
+    async def find(self, key: str, kind: type[M]) -> M | None:
+        try:
+            return await self.load(key, kind)
+        except Missing:
+            return None
+
+    async def clear(self, folder: str) -> None:
+        await self.delete(entry.key for entry in await self.list(folder))

@@ -1,0 +1,38 @@
+"""Running coroutines side by side, so that none outlives its caller."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+async def together(*jobs: Awaitable[Any]) -> list[Any]:
+    """Like gather, but a failure or a cancel stops the other jobs and waits for them to end.
+
+    Unlike a TaskGroup it raises the first error as it is, and cancels in a fixed order, as workflows must.
+    """
+    tasks = [asyncio.ensure_future(job) for job in jobs]
+    try:
+        # Shielded, so that a job which swallows its cancel cannot swallow the caller's.
+        return await asyncio.gather(*map(asyncio.shield, tasks))
+    except (Exception, asyncio.CancelledError):
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        raise
+
+
+async def bounded(items: Iterable[T], width: int, work: Callable[[T], Awaitable[R]]) -> list[R]:
+    """Apply `work` to the items in order, `width` at a time. The results keep the items' order."""
+    queue = list(enumerate(items))
+    pending = iter(queue)
+    results: dict[int, R] = {}
+
+    async def lane() -> None:
+        for index, item in pending:
+            results[index] = await work(item)
+
+    await together(*(lane() for _ in range(min(width, len(queue)))))
+    return [results[index] for index, _ in queue]

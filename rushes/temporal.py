@@ -1,0 +1,75 @@
+"""Connecting to Temporal."""
+
+import os
+
+from temporalio.api.enums.v1 import IndexedValueType, TaskQueueType
+from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest, ListSearchAttributesRequest
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
+from temporalio.client import Client
+from temporalio.common import SearchAttributeKey
+from temporalio.contrib.pydantic import pydantic_data_converter
+from temporalio.envconfig import ClientConfig
+from temporalio.service import RPCError, RPCStatusCode
+
+from rushes.model import names
+from rushes.model.errors import Code, RushesError
+from rushes.settings import Settings
+
+STAGE = SearchAttributeKey.for_keyword(names.STAGE_ATTRIBUTE)
+TENANT = SearchAttributeKey.for_keyword(names.TENANT_ATTRIBUTE)
+TITLE = SearchAttributeKey.for_text(names.TITLE_ATTRIBUTE)
+
+
+async def connect(settings: Settings) -> Client:
+    """Temporal's own TEMPORAL_* variables and profile file apply. Without an address, the local stack does."""
+    stack = None if os.environ.get("TEMPORAL_ADDRESS") else settings.local_stack()
+    if stack:
+        return await connect_local(stack.temporal_address)
+    config = ClientConfig.load_client_connect_config()
+    config.setdefault("target_host", "127.0.0.1:7233")
+    try:
+        return await Client.connect(**config, data_converter=pydantic_data_converter)
+    except RuntimeError as error:
+        raise _unreachable(config["target_host"]) from error
+
+
+async def connect_local(address: str) -> Client:
+    try:
+        return await Client.connect(address, data_converter=pydantic_data_converter)
+    except RuntimeError as error:
+        raise _unreachable(address) from error
+
+
+def _unreachable(address: str) -> RushesError:
+    message = f"Temporal does not answer at {address}. Start `rushes up`, or set TEMPORAL_ADDRESS."
+    return RushesError(Code.UNAVAILABLE, message)
+
+
+async def register_attributes(client: Client) -> None:
+    operator, namespace = client.operator_service, client.namespace
+    try:
+        known = await operator.list_search_attributes(ListSearchAttributesRequest(namespace=namespace))
+        missing = {
+            key.name: IndexedValueType.ValueType(key.indexed_value_type)
+            for key in (STAGE, TENANT, TITLE)
+            if key.name not in known.custom_attributes
+        }
+        if missing:
+            request = AddSearchAttributesRequest(namespace=namespace, search_attributes=missing)
+            await operator.add_search_attributes(request)
+    except RPCError as error:
+        # Temporal Cloud keeps this service to itself; there the operator adds them.
+        if error.status not in (RPCStatusCode.PERMISSION_DENIED, RPCStatusCode.ALREADY_EXISTS):
+            raise
+
+
+async def pollers(client: Client, queue: str) -> int:
+    """Workers that polled the queue in the last five minutes."""
+    kind = "WORKFLOW" if queue == names.Queue.CONTROL else "ACTIVITY"
+    request = DescribeTaskQueueRequest(
+        namespace=client.namespace,
+        task_queue=TaskQueue(name=queue),
+        task_queue_type=TaskQueueType.Value(f"TASK_QUEUE_TYPE_{kind}"),
+    )
+    return len((await client.workflow_service.describe_task_queue(request)).pollers)

@@ -1,0 +1,1 @@
+"""The processes: workers, the local stack and the entry point of the command."""

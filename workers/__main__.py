@@ -1,0 +1,3 @@
+from workers.main import app
+
+app(prog_name="rushes")

@@ -1,0 +1,95 @@
+"""Temporal's development server, on loopback, as a child that ends with us."""
+
+import asyncio
+import os
+import signal
+import socket
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rushes.children import die_with_parent
+from rushes.model.errors import Code, RushesError
+
+if TYPE_CHECKING:
+    from temporalio.client import Client
+
+_DYNAMIC_CONFIG = {
+    "matching.enableFairness": "true",
+    # Priorities and fair shares are exact only within one partition.
+    "matching.numTaskqueueReadPartitions": "1",
+    "matching.numTaskqueueWritePartitions": "1",
+    # The default of 20 adds some 40 ms to every step.
+    "history.transferProcessorMaxPollRPS": "1000",
+}
+_ATTRIBUTES = ("Stage=Keyword", "Tenant=Keyword", "Title=Text")
+
+
+def free_port(preferred: int = 0) -> int:
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind(("127.0.0.1", preferred))
+        except OSError:
+            probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+@dataclass(frozen=True)
+class DevServer:
+    process: subprocess.Popen[bytes]
+    address: str
+    ui: str
+    log: Path
+
+    async def connect(self) -> "Client":
+        from temporalio.api.operatorservice.v1 import ListSearchAttributesRequest
+        from temporalio.service import RPCError
+
+        from rushes.temporal import connect_local
+
+        for _ in range(3000):
+            if self.process.poll() is not None:
+                break
+            with suppress(RushesError, RPCError):
+                client = await connect_local(self.address)
+                # It registers the attributes last of all.
+                request = ListSearchAttributesRequest(namespace=client.namespace)
+                known = await client.operator_service.list_search_attributes(request)
+                if len(known.custom_attributes) >= len(_ATTRIBUTES):
+                    return client
+            await asyncio.sleep(0.02)
+        raise RushesError(Code.UNAVAILABLE, f"Temporal did not start: {self.log.read_text()[-500:].strip()}")
+
+
+@contextmanager
+def dev_server(temporal: Path, home: Path, lasting: bool, port: int = 0) -> Iterator[DevServer]:
+    """A lasting server keeps its runs in the home folder, and has a UI."""
+    port, ui_port = free_port(port), free_port(8233) if lasting else 0
+    arguments = [str(temporal), "server", "start-dev", "--ip", "127.0.0.1", "--port", str(port)]
+    arguments += ["--db-filename", str(home / "temporal.db"), "--ui-port", str(ui_port)] if lasting else ["--headless"]
+    arguments += [f"--dynamic-config-value={name}={value}" for name, value in _DYNAMIC_CONFIG.items()]
+    arguments += [f"--search-attribute={attribute}" for attribute in _ATTRIBUTES]
+    # The user's own TEMPORAL_* settings are for another server.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("TEMPORAL_")}
+    with (home / "temporal.log").open("w") as log:
+        process = subprocess.Popen(
+            arguments,
+            env={**environment, "TEMPORAL_VERSION_CHECK_DISABLED": "1"},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,  # on Ctrl-C it must outlast the workers
+            preexec_fn=die_with_parent(),
+        )
+    try:
+        yield DevServer(process, f"127.0.0.1:{port}", f"http://127.0.0.1:{ui_port}", Path(log.name))
+    finally:
+        process.send_signal(signal.SIGTERM if lasting else signal.SIGKILL)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(3)
+        process.kill()
+        process.wait()

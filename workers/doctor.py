@@ -1,0 +1,118 @@
+"""`rushes doctor`: tries each thing that Rushes depends on."""
+
+import asyncio
+import secrets
+import shutil
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from rushes.client import AsyncClient
+from rushes.media.runner import Runner
+from rushes.model.errors import Code, RushesError
+from rushes.model.names import Queue
+from rushes.model.policy import load_policy
+from rushes.model.profile import load_profile
+from rushes.settings import Settings
+from rushes.temporal import connect, pollers
+from workers import toolchain
+from workers.roles import opened
+from workers.scratch import scratch_folder
+
+_LOW_DISK = 5 * 2**30
+
+
+class Finding(NamedTuple):
+    check: str
+    status: Literal["ok", "note", "failed"]
+    detail: str
+
+
+class Note(Exception):
+    """Worth knowing, but nothing is broken."""
+
+
+async def examine(settings: Settings) -> AsyncIterator[Finding]:
+    checks: list[Callable[[Settings], Awaitable[str]]] = [
+        ffmpeg,
+        temporal,
+        config,
+        storage,
+        disk,
+        gateway,
+        workers,
+    ]
+    for check in checks:
+        try:
+            yield Finding(check.__name__, "ok", await check(settings))
+        except Note as note:
+            yield Finding(check.__name__, "note", str(note))
+        except (RushesError, OSError) as error:
+            yield Finding(check.__name__, "failed", str(error))
+
+
+async def ffmpeg(settings: Settings) -> str:
+    """A listed encoder may still not work, so each one encodes something."""
+    path = await toolchain.find(toolchain.FFMPEG, settings.ffmpeg)
+    arguments = ["-f", "lavfi", "-i", "testsrc2=s=128x72:d=0.1[out0];sine=d=0.1[out1]"]
+    for picture, sound in (("libx264", "aac"), ("libx265", "libmp3lame"), ("libsvtav1", "flac")):
+        arguments += ["-c:v", picture, "-c:a", sound, "-f", "null", "-"]
+    with scratch_folder(settings.scratch_root) as folder:
+        await Runner(path, folder).run(arguments)
+    return f"{toolchain.version_of(toolchain.FFMPEG, path).split()[2]} at {path}"
+
+
+async def temporal(settings: Settings) -> str:
+    path = await toolchain.find(toolchain.TEMPORAL, settings.temporal)
+    return f"{toolchain.version_of(toolchain.TEMPORAL, path).partition('(')[2].strip()[:-1]} at {path}"
+
+
+async def config(settings: Settings) -> str:
+    load_policy(settings.policy)
+    profiles = [load_profile(path) for path in settings.profiles_folder.glob("*.y*ml")]
+    return f"the policy and {len(profiles)} profile files are valid"
+
+
+async def storage(settings: Settings) -> str:
+    async with opened(settings) as (stores, _):
+        for store in (stores.private, stores.public):
+            key = f"doctor/{secrets.token_hex(8)}"
+            try:
+                created = [await store.create(key, b"first"), await store.create(key, b"second")]
+                if created != [True, False] or await store.get(key) != b"first":
+                    raise RushesError(Code.STORAGE_ERROR, "The store ignores conditional writes (If-None-Match).")
+            finally:
+                with suppress(RushesError):
+                    await store.delete([key])
+    return "the catalog opens, and both stores take writes"
+
+
+async def disk(settings: Settings) -> str:
+    with scratch_folder(settings.scratch_root) as folder:
+        free = shutil.disk_usage(folder).free
+    text = f"{free / 2**30:.0f} GiB free in {settings.scratch_root}"
+    if free < _LOW_DISK:
+        raise Note(f"only {text}")
+    return text
+
+
+async def gateway(settings: Settings) -> str:
+    try:
+        async with AsyncClient() as client:
+            await anext(client.assets(), None)
+    except RushesError as error:
+        if settings.url:
+            raise
+        raise Note("no local stack runs; `rushes up` starts one") from error
+    return f"{settings.gateway_url()} takes the token"
+
+
+async def workers(settings: Settings) -> str:
+    try:
+        client = await asyncio.wait_for(connect(settings), 10)
+    except (RushesError, TimeoutError):
+        raise Note("Temporal is not reached from here, so the queues were not checked") from None
+    counts = {queue.value: await pollers(client, queue) for queue in Queue}
+    if idle := [queue for queue, count in counts.items() if not count and queue != Queue.GPU]:
+        raise RushesError(Code.UNAVAILABLE, f"No worker serves: {', '.join(idle)}.")
+    return ", ".join(f"{queue} {count}" for queue, count in counts.items())

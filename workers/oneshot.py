@@ -1,0 +1,102 @@
+"""`rushes run`: one asset's whole lifecycle, on a stack that lasts only for it."""
+
+import asyncio
+import getpass
+import shutil
+import sys
+import threading
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from rushes.cli.display import follow, upload_bar
+from rushes.cli.frame import printable
+from rushes.gateway.service import Service
+from rushes.model.asset import Asset
+from rushes.model.caller import Caller, Role
+from rushes.model.names import Queue
+from rushes.model.requests import NewAsset, Verdict
+from rushes.model.state import AT_REST, State
+from rushes.settings import Settings
+from rushes.storage import revisions
+from rushes.storage.blocks import read_blocks
+from rushes.storage.folder import FolderStore
+from rushes.storage.store import Store
+from workers.devserver import DevServer
+from workers.queues import build_workers
+from workers.roles import opened
+
+_STOPPED = AT_REST | {State.SUSPENDED}
+
+
+@dataclass(frozen=True)
+class Order:
+    request: NewAsset
+    file: Path | None
+    out: Path
+    approve: bool
+    reject: str | None
+
+
+async def run_once(settings: Settings, home: Path, server: DevServer, order: Order) -> Asset:
+    # Never the stores or the catalog that the environment names for a real deployment.
+    private = {"home": home, "catalog": None, "private_store": None, "public_store": None}
+    settings = settings.model_copy(update={**private, "profiles": settings.profiles_folder})
+    caller = Caller(name=getpass.getuser(), roles=frozenset({Role.ADMIN}))
+    async with AsyncExitStack() as stack:
+        stores, catalog = await stack.enter_async_context(opened(settings))
+        assert catalog
+        changed = asyncio.Event()
+        catalog.assets.on_save = changed.set
+        client = await server.connect()
+        for worker in await stack.enter_async_context(build_workers(settings, client, stores, catalog, list(Queue))):
+            await stack.enter_async_context(worker)
+        service = await Service.open(settings, catalog, stores, client)
+
+        asset = await service.create(caller, order.request)
+        if order.file:
+            with upload_bar(order.file.name, order.request.size or 0) as on_bytes:
+                await service.upload(caller, asset.id, 0, read_blocks(order.file, 0, on_bytes))
+        look = partial(service.get, caller, asset.id)
+        asset = await follow(look, lambda asset: asset.state in _STOPPED | {State.IN_REVIEW}, changed)
+        if asset.state == State.IN_REVIEW:
+            assert asset.revision
+            reason = order.reject if order.approve or order.reject else await _ask(stores.private, asset, home)
+            await service.decide(caller, asset.id, not reason, Verdict(revision=asset.revision, reason=reason or ""))
+            asset = await follow(look, lambda asset: asset.state in _STOPPED, changed)
+        if asset.state == State.PUBLISHED:
+            asset = await _hand_over(stores.private, home / "public", asset, order.out)
+        return asset.replace(preview={})
+
+
+async def _ask(store: Store, asset: Asset, home: Path) -> str | None:
+    """Returns the reason for a rejection, or None for an approval."""
+    assert asset.revision
+    revision = await revisions.load(store, asset.id, asset.revision)
+    await revisions.export(store, revision.files, FolderStore(home / "review"))
+    main = asset.entries.get("download") or next(iter(asset.entries.values()))
+    for line in (*asset.notes, f"Ready for review: {home / 'review' / main}"):
+        print(printable(line), file=sys.stderr)
+    print("Publish it? [y/N] ", end="", file=sys.stderr, flush=True)
+    answer: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+
+    def read() -> None:
+        answer.get_loop().call_soon_threadsafe(answer.set_result, sys.stdin.readline())
+
+    threading.Thread(target=read, daemon=True).start()  # a pool's thread would hold up the exit after Ctrl-C
+    return None if (await answer).strip().lower() in ("y", "yes") else "Not approved at the prompt."
+
+
+async def _hand_over(store: Store, public: Path, asset: Asset, out: Path) -> Asset:
+    """Move what was published to `out`, and what is to stay private to a folder beside it."""
+    assert asset.live_revision
+    revision = await revisions.load(store, asset.id, asset.live_revision)
+    out = out.resolve()
+    kept = out.with_name(f"{out.name}-private")
+    published = public / asset.id / asset.live_revision
+    shutil.copytree(published, out, copy_function=shutil.move, dirs_exist_ok=True)
+    if revision.private:
+        await revisions.export(store, {name: revision.files[name] for name in revision.private}, FolderStore(kept))
+    paths = {kind: (kept if name in revision.private else out) / name for kind, name in asset.entries.items()}
+    return asset.replace(outputs={kind: path.as_uri() for kind, path in paths.items()})

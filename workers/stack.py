@@ -1,0 +1,96 @@
+"""`rushes up`: Temporal, the gateway and workers on one machine."""
+
+import asyncio
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+
+import structlog
+
+from rushes.children import die_with_parent
+from rushes.gateway.service import Service
+from rushes.model.caller import Caller, Role
+from rushes.model.errors import Code, RushesError
+from rushes.settings import LocalStack, Settings
+from rushes.tasks import together
+from workers import toolchain
+from workers.devserver import DevServer, dev_server
+from workers.roles import listen, on_stop_signal, opened, serve
+from workers.scratch import locked
+
+log = structlog.get_logger()
+
+
+async def run_stack(settings: Settings, port: int, workers: bool, on_ready: Callable[[LocalStack], None]) -> None:
+    settings.home.mkdir(parents=True, exist_ok=True, mode=0o700)
+    with ExitStack() as held:
+        try:
+            held.enter_context(locked(settings.home))
+        except BlockingIOError:
+            raise RushesError(Code.UNAVAILABLE, f"A stack already runs in {settings.home}.") from None
+        listener = held.enter_context(listen("127.0.0.1", port))
+        # A killed stack leaves this file. Its Temporal port is taken again, so workers find their way back.
+        earlier = settings.local_stack()
+        temporal = await toolchain.find(toolchain.TEMPORAL, settings.temporal)
+        if workers:
+            await toolchain.find(toolchain.FFMPEG, settings.ffmpeg)
+        wanted = int(earlier.temporal_address.rpartition(":")[2]) if earlier else 7233
+        server = held.enter_context(dev_server(temporal, settings.home, lasting=True, port=wanted))
+        stop = on_stop_signal()
+        async with opened(settings) as (stores, catalog):
+            assert catalog
+            token = earlier.token if earlier else ""
+            try:
+                await catalog.keys.caller(token)
+            except RushesError:
+                token = await catalog.keys.create(Caller(name="local", roles=frozenset({Role.ADMIN})))
+            url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+            stack = LocalStack(url=url, token=token, temporal_address=server.address, temporal_ui=server.ui)
+            client = await server.connect()
+            service = await Service.open(
+                settings.model_copy(update={"url": settings.url or url}), catalog, stores, client
+            )
+            _announce(settings, stack)
+            on_ready(stack)
+            jobs = [serve(service, listener, stop), _watch(server, stop)]
+            await together(*jobs, *([_keep_worker(settings, stop)] if workers else []))
+
+
+def _announce(settings: Settings, stack: LocalStack) -> None:
+    draft = settings.stack_file.with_suffix(".new")
+    draft.touch(mode=0o600)
+    draft.write_bytes(stack.to_json())
+    draft.replace(settings.stack_file)
+
+
+async def _watch(server: DevServer, stop: asyncio.Event) -> None:
+    while not stop.is_set():
+        if server.process.poll() is not None:
+            raise RushesError(Code.UNAVAILABLE, f"Temporal has stopped. Its log is {server.log}.")
+        await asyncio.sleep(0.2)
+
+
+async def _keep_worker(settings: Settings, stop: asyncio.Event) -> None:
+    """Workers run in a process of their own, so that a busy gateway cannot hold up their heartbeats."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("TEMPORAL_")}
+    while not stop.is_set():
+        # -P keeps a `workers` package in the current folder from shadowing ours.
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "workers", "worker"),
+            env={**environment, "RUSHES_HOME": str(settings.home)},
+            start_new_session=True,
+            preexec_fn=die_with_parent(),
+        )
+        waits = [asyncio.create_task(process.wait()), asyncio.create_task(stop.wait())]
+        try:
+            await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            waits[1].cancel()
+            with suppress(ProcessLookupError, TimeoutError):
+                process.send_signal(signal.SIGTERM)
+                await asyncio.wait_for(process.wait(), 10)
+        if not stop.is_set():
+            log.error("the worker ended; starting another", status=process.returncode)
+            await asyncio.sleep(1)

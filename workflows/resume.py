@@ -1,0 +1,32 @@
+"""What a suspended asset keeps when it is retried."""
+
+from typing import Any
+
+from rushes.model.asset import Asset, Intake
+from rushes.model.errors import VERDICTS_ON_BYTES
+from rushes.model.state import State
+
+
+def resumed(asset: Asset, given: Intake) -> tuple[State, dict[str, Any]]:
+    """The state to go on from, and the changes. Encoded chunks are kept by the source's hash in any case."""
+    intake = asset.intake
+    bad_copy = asset.error is not None and asset.error.code in VERDICTS_ON_BYTES
+    new_checksum = bool(given.sha256 or given.md5)
+    if new_checksum:
+        intake = intake.replace(sha256=given.sha256, md5=given.md5)
+    if given.size is not None:
+        fresh = True
+    elif given.link:  # a new URL can carry on a download that broke off
+        fresh = bad_copy or asset.source is not None or not intake.link
+    else:
+        fresh = bad_copy and bool(intake.link) and not new_checksum
+    if given.link or given.size is not None:
+        intake = intake.replace(link=given.link, size=given.size, uploaded=False)
+    if fresh:
+        intake = intake.replace(generation=intake.generation + 1)
+    if intake != asset.intake or not asset.source:
+        state = State.INGESTING if intake.link or intake.uploaded else State.UPLOADING
+        return state, {"intake": intake, "source": None, "revision": None, "decision": None}
+    if asset.decision:
+        return State.PUBLISHING, {}
+    return State.IN_REVIEW if asset.revision else State.TRANSCODING, {}

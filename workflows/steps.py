@@ -1,0 +1,64 @@
+"""Running activities under a policy, and reading their failures."""
+
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import ApplicationError, FailureError, TimeoutError
+
+from rushes.model.asset import Problem
+from rushes.model.errors import VERDICTS_ON_BYTES, Code, Route
+from rushes.model.policy import Policy
+from rushes.tasks import together
+
+T = TypeVar("T")
+_LONGEST_BACKOFF = 60  # times the first
+
+
+async def step(
+    method: Callable[..., Awaitable[T]],
+    *arguments: Any,
+    policy: Policy,
+    queue: str,
+    summary: str,
+    hours: float,
+    until_done: bool = False,
+) -> T:
+    """`hours` bounds one attempt. Heartbeats find a dead worker long before that."""
+    final = [code.value for code in Code if policy.route(code) != Route.RETRY or code in VERDICTS_ON_BYTES]
+    handle = workflow.start_activity_method(
+        method,
+        args=arguments,
+        task_queue=queue,
+        summary=summary,
+        start_to_close_timeout=timedelta(hours=hours),
+        heartbeat_timeout=timedelta(seconds=policy.heartbeat_seconds),
+        retry_policy=RetryPolicy(
+            initial_interval=timedelta(seconds=policy.backoff_seconds),
+            maximum_interval=timedelta(seconds=policy.backoff_seconds * _LONGEST_BACKOFF),
+            maximum_attempts=0 if until_done else policy.attempts,
+            non_retryable_error_types=[] if until_done else final,
+        ),
+        # What follows a cancel sweeps the store, so the activity must have stopped writing.
+        cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+    )
+    result: T = (await together(handle))[0]
+    return result
+
+
+def problem_of(error: BaseException) -> Problem:
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, TimeoutError):
+            return Problem(code=Code.WORKER_LOST, message=Code.WORKER_LOST.message)
+        if isinstance(cause, ApplicationError) and cause.type in list(Code):
+            log = cause.details[0] if cause.details else ()
+            return Problem(code=Code(cause.type), message=cause.message, log=log)
+        error, cause = cause, cause.__cause__
+    return Problem(code=Code.INTERNAL, message=error.message if isinstance(error, FailureError) else str(error))
+
+
+def failure(problem: Problem) -> ApplicationError:
+    return ApplicationError(problem.message, list(problem.log), type=problem.code.value, non_retryable=True)
