@@ -36,6 +36,7 @@ def configure_logs(level: str) -> None:
         )
     )
     logging.basicConfig(handlers=[handler], level=level.upper(), force=True)
+    logging.captureWarnings(True)
     # Activities log their own failures, once and without a traceback for the expected ones.
     logging.getLogger("temporalio.activity").setLevel(logging.ERROR)
     for chatty in ("alembic", "aiobotocore", "botocore", "temporalio.worker", "uvicorn"):

@@ -1,6 +1,7 @@
 """`rushes doctor`: tries each thing that Rushes depends on."""
 
 import asyncio
+import os
 import secrets
 import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -108,6 +109,8 @@ async def gateway(settings: Settings) -> str:
 
 
 async def workers(settings: Settings) -> str:
+    if not settings.local_stack() and not os.environ.get("TEMPORAL_ADDRESS"):
+        raise Note("there is no local stack and no TEMPORAL_ADDRESS, so the queues were not checked")
     try:
         client = await asyncio.wait_for(connect(settings), 10)
     except (RushesError, TimeoutError):

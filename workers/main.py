@@ -5,7 +5,6 @@ import gc
 import json
 import os
 import signal
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -116,7 +115,7 @@ async def worker(
 
 @app.command()
 @command
-async def gateway(host: str = "127.0.0.1", port: Port = DEFAULT_PORT) -> None:
+async def gateway(host: str = "127.0.0.1", port: Port = DEFAULT_PORT, as_json: Json = False) -> None:
     """Serve the API."""
     from rushes.gateway.service import Service
     from rushes.temporal import connect, register_attributes
@@ -130,7 +129,7 @@ async def gateway(host: str = "127.0.0.1", port: Port = DEFAULT_PORT) -> None:
         async with opened(settings) as (stores, catalog):
             assert catalog
             service = await Service.open(settings, catalog, stores, client)
-            print(f"Gateway  {settings.url}", file=sys.stderr)
+            print(json.dumps({"url": settings.url}) if as_json else f"Gateway  {settings.url}", flush=True)
             await serve(service, listener, on_stop_signal())
 
 

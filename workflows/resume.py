@@ -3,7 +3,7 @@
 from typing import Any
 
 from rushes.model.asset import Asset, Intake
-from rushes.model.errors import VERDICTS_ON_BYTES
+from rushes.model.errors import VERDICTS_ON_BYTES, Code
 from rushes.model.state import State
 
 
@@ -27,6 +27,8 @@ def resumed(asset: Asset, given: Intake) -> tuple[State, dict[str, Any]]:
     if intake != asset.intake or not asset.source:
         state = State.INGESTING if intake.link or intake.uploaded else State.UPLOADING
         return state, {"intake": intake, "source": None, "revision": None, "decision": None}
+    if asset.error and asset.error.code == Code.DAMAGED_OBJECT:  # what is made anew must be reviewed anew
+        return State.TRANSCODING, {"revision": None, "decision": None}
     if asset.decision:
         return State.PUBLISHING, {}
     return State.IN_REVIEW if asset.revision else State.TRANSCODING, {}

@@ -34,7 +34,7 @@ class Service:
     def __init__(self, settings: Settings, catalog: Catalog, stores: Stores, runs: Runs, previews: Previews) -> None:
         self.settings, self.catalog, self.stores, self.previews = settings, catalog, stores, previews
         self._runs = runs
-        self._policy = load_policy(settings.policy)
+        self.policy = load_policy(settings.policy)
         self._published_url = settings.published_url()
 
     @classmethod
@@ -50,7 +50,7 @@ class Service:
         job = Job(
             asset_id=_new_id(),
             profile=attachments.profile(profile),
-            policy=self._policy,
+            policy=self.policy,
             captions=tuple(map(attachments.caption, request.subtitles)),
         )
         intake = await self._intake(job.asset_id, request)

@@ -11,7 +11,7 @@ from rushes.model.errors import Code, RushesError
 class Model(BaseModel):
     """A record that Rushes writes. Unknown fields are ignored, so an older release can read a newer one's."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    model_config = ConfigDict(frozen=True)
 
     def replace(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)

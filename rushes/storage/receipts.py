@@ -39,6 +39,12 @@ async def keep(store: Store, task: str, folder: Path, product: Product) -> None:
     await store.create(f"{task}/receipt.json", Receipt(product=product, files=dict(files)).to_json())
 
 
+async def disown(store: Store, key: str, name: str) -> None:
+    """Forget the attempt that made a damaged file, so that a retry does its task again."""
+    task = key.removesuffix(f"/{name}").rpartition("/")[0]
+    await store.delete([f"{task}/receipt.json"])
+
+
 async def gather(store: Store, asset_id: str, plan_id: str, series: Iterable[Series]) -> Receipt:
     """Merge the tasks' receipts in the plan's order, whatever order they finished in."""
     tasks = (layout.task(asset_id, plan_id, each.kind, n) for each in series for n in range(each.count))

@@ -14,7 +14,7 @@ from rushes.model.revision import Revision, Stored
 from rushes.model.work import Made
 from rushes.storage import layout
 from rushes.storage.headers import public_headers
-from rushes.storage.receipts import WIDTH, gather
+from rushes.storage.receipts import WIDTH, disown, gather
 from rushes.storage.store import Store
 from rushes.storage.stores import Stores
 from rushes.tasks import bounded
@@ -76,8 +76,13 @@ async def publish(
     async def copy(name: str) -> None:
         nonlocal done
         key = f"{folder}/{name}"
-        if there.get(key) != files[name].size:
-            await stores.public.put(key, checked(stores.private, files[name]), public_headers(key))
+        try:
+            if there.get(key) != files[name].size:
+                await stores.public.put(key, checked(stores.private, files[name]), public_headers(key))
+        except RushesError as error:
+            if error.code == Code.DAMAGED_OBJECT:
+                await disown(stores.private, files[name].key, name)
+            raise
         done += files[name].size
         on_progress(done / total)
 

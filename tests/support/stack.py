@@ -1,0 +1,162 @@
+"""A whole stack in the test's own process, and one made of real processes."""
+
+import asyncio
+import inspect
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from temporalio.client import Client
+
+from rushes.children import die_with_parent
+from rushes.client import AsyncClient
+from rushes.gateway.service import Service
+from rushes.model.caller import Caller, Role
+from rushes.model.names import Queue
+from rushes.model.policy import Policy
+from rushes.model.requests import NewAsset
+from rushes.model.state import AT_REST, State
+from rushes.settings import Settings
+from tests.support.tools import tool
+from workers import toolchain
+from workers.devserver import dev_server
+from workers.roles import listen, opened, serve, work
+
+RUSHES = Path(sys.executable).with_name("rushes")
+QUICK = {"backoff_seconds": 0.05, "attempts": 3}
+
+
+async def eventually(check, seconds=60):
+    """Poll until `check` gives something true, and return that."""
+    deadline = time.monotonic() + seconds
+    while True:
+        result = check()
+        if result := await result if inspect.isawaitable(result) else result:
+            return result
+        assert time.monotonic() < deadline, "it never happened"
+        await asyncio.sleep(0.05)
+
+
+async def reach(client, asset, state):
+    async def look():
+        now = await client.get(asset.id)
+        assert now.state == state or now.state not in AT_REST | {State.SUSPENDED}, (now.state, now.error)
+        return now if now.state == state else None
+
+    return await eventually(look, 120)
+
+
+@dataclass
+class Stack:
+    settings: Settings
+    service: Service
+    temporal: Client
+    temporal_address: str
+    client: AsyncClient
+    token: str
+
+    @property
+    def url(self):
+        return self.settings.url
+
+    async def submit(self, source, policy=None, **request):
+        """`source` is a path, a URL, or the size of an upload that is yet to come."""
+        self.service.policy = Policy.model_validate(QUICK | (policy or {}))
+        size = source.stat().st_size if isinstance(source, Path) else source
+        origin = {"url": source} if isinstance(source, str) else {"size": size}
+        asset = await self.client.create(NewAsset.model_validate(origin | request))
+        if isinstance(source, Path):
+            await self.client.upload(asset.id, source)
+        return asset
+
+    async def reach(self, asset, state):
+        return await reach(self.client, asset, state)
+
+    async def in_review(self, source, policy=None, **request):
+        return await self.reach(await self.submit(source, policy, **request), State.IN_REVIEW)
+
+    async def published(self, source, policy=None, **request):
+        asset = await self.in_review(source, policy, **request)
+        await self.client.approve(asset.id, asset.revision)
+        return await self.reach(asset, State.PUBLISHED)
+
+    def run(self, asset):
+        return self.temporal.get_workflow_handle(asset.id)
+
+    async def kinds(self, asset):
+        return [event.kind for event in await self.client.events(asset.id)]
+
+    async def public_keys(self, asset):
+        return [entry.key for entry in await self.service.stores.public.list(asset.id)]
+
+    async def key(self, *roles, tenant="default"):
+        return await self.service.catalog.keys.create(Caller(name="+".join(roles), tenant=tenant, roles=roles))
+
+
+@asynccontextmanager
+async def running_stack(home, queues=tuple(Queue), **overrides):
+    async with AsyncExitStack() as held:
+        server = held.enter_context(dev_server(tool(toolchain.TEMPORAL), home, lasting=False))
+        listener = held.enter_context(listen("127.0.0.1", 0))
+        settings = Settings(home=home, url=f"http://127.0.0.1:{listener.getsockname()[1]}", **overrides)
+        stores, catalog = await held.enter_async_context(opened(settings))
+        temporal = await server.connect()
+        service = await Service.open(settings, catalog, stores, temporal)
+        token = await catalog.keys.create(Caller(name="tester", roles={Role.ADMIN}))
+        client = await held.enter_async_context(AsyncClient(settings.url, token))
+        stop = asyncio.Event()
+        roles = asyncio.gather(serve(service, listener, stop), work(settings, temporal, queues, stop))
+        try:
+            yield Stack(settings, service, temporal, server.address, client, token)
+        finally:
+            stop.set()
+            await roles
+
+
+class Processes:
+    """Runs the `rushes` command as users do."""
+
+    def __init__(self, home, **environment):
+        self.home = home
+        self.environment = {**os.environ, "RUSHES_HOME": str(home), **environment}
+        self._started = []
+
+    def run(self, *words, status=0, stdin="", **environment):
+        done = subprocess.run(
+            [RUSHES, *map(str, words)], env=self.environment | environment, capture_output=True, text=True, input=stdin
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
+
+    def json(self, *words, **options):
+        return json.loads(self.run(*words, "--json", **options).stdout)
+
+    def start(self, *words, **environment):
+        log = self.home.parent / f"{words[0]}-{len(self._started)}.log"
+        with log.open("w") as file:
+            process = subprocess.Popen(
+                [RUSHES, *map(str, words)],
+                env=self.environment | environment,
+                stdout=subprocess.PIPE,
+                stderr=file,
+                text=True,
+                preexec_fn=die_with_parent(),
+            )
+        process.log = log
+        self._started.append(process)
+        return process
+
+    def up(self, *words):
+        process = self.start("up", "--port", "0", "--json", *words)
+        process.stack = json.loads(process.stdout.readline() or process.log.read_text())
+        return process
+
+    def close(self):
+        for process in self._started:
+            process.kill()
+            process.communicate()

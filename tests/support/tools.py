@@ -1,0 +1,32 @@
+"""The real programs that tests run, installed on first use."""
+
+import asyncio
+import functools
+import json
+import shlex
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+from workers import toolchain
+
+SEAWEEDFS = toolchain.Tool("weed", "seaweedfs 4.18.*", "version")
+POSTGRES = toolchain.Tool("initdb", "postgresql 17.*")
+
+
+@functools.cache
+def tool(which):
+    with ThreadPoolExecutor(1) as thread:  # a test's event loop may be running in this one
+        return thread.submit(asyncio.run, toolchain.find(which)).result()
+
+
+def ffmpeg(arguments, *more, cwd=None):
+    words = [tool(toolchain.FFMPEG), "-v", "error", "-nostdin", "-y", *shlex.split(arguments), *map(str, more)]
+    done = subprocess.run(words, capture_output=True, cwd=cwd)
+    assert done.returncode == 0, done.stderr.decode()
+    return done.stdout
+
+
+def ffprobe(path, arguments="-show_streams -show_format"):
+    program = tool(toolchain.FFMPEG).with_name("ffprobe")
+    words = [program, "-v", "error", "-of", "json", *shlex.split(arguments), str(path)]
+    return json.loads(subprocess.run(words, capture_output=True, check=True).stdout)

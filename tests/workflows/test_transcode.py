@@ -1,0 +1,156 @@
+import asyncio
+import signal
+from contextlib import suppress
+
+import psutil
+import pytest
+from temporalio.worker import Replayer
+
+from rushes.model.errors import Code, RushesError
+from rushes.model.names import Queue
+from rushes.storage import layout, receipts
+from tests.support import clips, judge
+from tests.support.stack import eventually, running_stack
+from workers.queues import RUNNER, WORKFLOWS
+from workflows import window
+
+SMALL_CHUNKS = {"video": {"rungs": [180, 90], "segment_seconds": 1, "chunk_seconds": 1}}
+SLOW = {"video": {"preset": "slower", "chunk_seconds": 60}}
+
+
+@pytest.fixture(scope="module")
+def heavy(tmp_path_factory):
+    make = clips.maker(tmp_path_factory.mktemp("heavy"))
+    return make("heavy.mp4", clips.pattern("640x360", 30, 6), "-c:v libx264 -preset ultrafast")
+
+
+@pytest.fixture
+def long_clip(make):
+    return make("long.mp4", clips.numbered(10, 7), clips.tone(7), clips.X264, "-g 12")
+
+
+def encoders(parent=None):
+    found = []
+    for child in (parent or psutil.Process()).children(recursive=True):
+        with suppress(psutil.Error):
+            found += [child] if "libx264" in child.cmdline() else []
+    return found
+
+
+async def summaries(stack, asset):
+    events = (await stack.run(asset).fetch_history()).events
+    scheduled = [e for e in events if e.HasField("activity_task_scheduled_event_attributes")]
+    return {
+        e.user_metadata.summary.data.decode().strip('"'): e.activity_task_scheduled_event_attributes.task_queue.name
+        for e in scheduled
+    }
+
+
+async def test_temporal_ui_shows_the_stage_and_a_summary_of_each_step(stack, long_clip):
+    asset = await stack.in_review(long_clip, title="Harbour at dawn", profile=SMALL_CHUNKS)
+    steps = await summaries(stack, asset)
+    assert (steps["checksum"], steps["chunk 7/7, 180p+90p"], steps["sound 1/1"]) == ("io", "cpu", "cpu")
+
+    async def found():
+        query = 'Stage="in_review" AND Tenant="default" AND Title="Harbour"'
+        return [run.id async for run in stack.temporal.list_workflows(query)] == [asset.id]
+
+    await eventually(found)
+    assert (await stack.run(asset).query("status"))["state"] == "in_review"
+
+
+async def test_a_profile_pins_chunks_to_the_gpu_queue(stack, clip):
+    asset = await stack.in_review(clip, profile={"video": {"queue": "gpu"}})
+    assert (await summaries(stack, asset))["chunk 1/1, 180p"] == "gpu"
+
+
+async def test_a_long_title_runs_in_child_workflows_and_replays(stack, long_clip, monkeypatch):
+    monkeypatch.setattr(window, "BATCH", 3)
+    asset = await stack.published(long_clip, profile=SMALL_CHUNKS)
+    await stack.run(asset).result()
+    assert await asyncio.to_thread(judge.frame_numbers, asset.outputs["hls"]) == list(range(70))
+    history = await stack.run(asset).fetch_history()
+    assert sum(e.HasField("child_workflow_execution_completed_event_attributes") for e in history.events) == 3
+    replayer = Replayer(workflows=WORKFLOWS, workflow_runner=RUNNER, data_converter=stack.temporal.data_converter)
+    await replayer.replay_workflow(history)
+
+
+async def test_retry_encodes_only_what_is_missing(stack, long_clip, monkeypatch):
+    keep, kept, broken = receipts.keep, [], True
+
+    async def keep_unless_broken(store, task, *rest):
+        if broken and task.endswith("chunk-6"):
+            raise RushesError(Code.STORAGE_ERROR)
+        await keep(store, task, *rest)
+        kept.append(task)
+
+    monkeypatch.setattr(receipts, "keep", keep_unless_broken)
+    asset = await stack.reach(await stack.submit(long_clip, profile=SMALL_CHUNKS), "suspended")
+    assert asset.error.code == Code.STORAGE_ERROR
+    assert len(kept) >= 6
+    broken = False
+    await stack.client.retry(asset.id)
+    await stack.reach(asset, "in_review")
+    assert len(kept) == len(set(kept)) == 10
+
+
+async def test_a_hung_ffmpeg_is_killed_and_named(stack, heavy):
+    asset = await stack.submit(heavy, {"stall_seconds": 3, "attempts": 1}, profile=SLOW)
+    [encoder] = await eventually(encoders)
+    assert set(encoder.environ()) == {"SVT_LOG"}
+    encoder.send_signal(signal.SIGSTOP)
+    assert (await stack.reach(asset, "suspended")).error.code == Code.FFMPEG_STALLED
+    assert not encoder.is_running()
+
+
+@pytest.mark.parametrize("through", ["gateway", "temporal"])
+async def test_cancel_stops_ffmpeg_and_keeps_only_the_source(stack, heavy, through):
+    asset = await stack.submit(heavy, profile=SLOW)
+    [encoder] = await eventually(encoders)
+    encoder.send_signal(signal.SIGSTOP)  # so that it cannot end by itself
+    await (stack.client.cancel(asset.id) if through == "gateway" else stack.run(asset).cancel())
+    assert (await stack.run(asset).result())["state"] == "cancelled"
+    assert not encoder.is_running()
+    private = stack.service.stores.private
+    assert await private.list(layout.work(asset.id)) == []
+    assert await private.list(layout.source(asset.id, 1))
+    assert list(stack.settings.scratch_root.glob("*/*")) == []
+    with pytest.raises(RushesError, match="cancelled, not under way"):
+        await stack.client.cancel(asset.id)
+
+
+async def test_progress_and_eta_move_within_a_chunk(stack, heavy):
+    asset = await stack.submit(heavy, profile=SLOW)
+
+    async def midway():
+        now = await stack.client.get(asset.id)
+        assert now.state != "in_review"
+        return now.state == "transcoding" and 0.02 < now.progress < 0.9 and now.eta_seconds > 0
+
+    await eventually(midway)
+    await stack.client.cancel(asset.id)
+
+
+async def test_a_segment_that_changed_after_review_is_not_published(stack, clip):
+    asset = await stack.in_review(clip)
+    [segment] = stack.service.stores.private.path(layout.work(asset.id)).rglob("180p/1.m4s")
+    segment.write_bytes(segment.read_bytes()[:-1] + b"?")
+    await stack.client.approve(asset.id, asset.revision)
+    assert (await stack.reach(asset, "suspended")).error.code == Code.DAMAGED_OBJECT
+    assert not [key for key in await stack.public_keys(asset) if key.endswith((".m3u8", ".mpd", "180p/1.m4s"))]
+
+    await stack.client.retry(asset.id)
+    again = await stack.reach(asset, "in_review")
+    await stack.client.approve(asset.id, again.revision)
+    again = await stack.reach(asset, "published")
+    assert await asyncio.to_thread(judge.frame_numbers, again.outputs["hls"]) == list(range(60))
+
+
+async def test_a_queue_with_no_worker_is_named(tmp_path, clip):
+    async with running_stack(tmp_path, queues=[Queue.CONTROL, Queue.IO]) as stack:
+        asset = await stack.submit(clip)
+
+        async def notice():
+            return (await stack.client.get(asset.id)).notice
+
+        assert "No worker serves the cpu queue" in await eventually(notice)
