@@ -1,9 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
-OUT ?= out
 
-.PHONY: demo test lint corpus bench lock
+.PHONY: demo test lint corpus lock
 
 $(READY): pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
@@ -15,7 +14,11 @@ $(READY): pyproject.toml requirements.lock
 demo: $(READY)
 	@$(BIN)/python examples/demo.py
 
-test: $(READY)
+# Without npm, the tests that need the players are skipped. In CI they fail instead.
+node_modules: package.json
+	if command -v npm >/dev/null; then npm install --silent --no-package-lock && touch $@; fi
+
+test: $(READY) node_modules
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: $(READY)
@@ -25,7 +28,10 @@ lint: $(READY)
 	$(BIN)/lint-imports --no-logo
 
 corpus: $(READY)
-	$(BIN)/python -m tests.corpus "$(DIR)"
+	$(BIN)/python -m tests.corpus "$$DIR"
+
+bench-%: $(READY)
+	$(BIN)/python -m benchmarks.$* $(ARGS)
 
 lock: $(READY)
 	$(BIN)/uv pip compile --quiet --no-header --no-annotate --extra dev pyproject.toml --output-file requirements.lock

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rushes.children import die_with_parent
+from rushes.lifeline import Lifeline
 from rushes.model.errors import Code, RushesError
 
 if TYPE_CHECKING:
@@ -75,17 +75,18 @@ def dev_server(temporal: Path, home: Path, lasting: bool, port: int = 0) -> Iter
     arguments += [f"--search-attribute={attribute}" for attribute in _ATTRIBUTES]
     # The user's own TEMPORAL_* settings are for another server.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("TEMPORAL_")}
+    lifeline = Lifeline()
     with (home / "temporal.log").open("w") as log:
         process = subprocess.Popen(
             arguments,
             env={**environment, "TEMPORAL_VERSION_CHECK_DISABLED": "1"},
-            stdin=subprocess.DEVNULL,
+            stdin=lifeline.stdin,
             stdout=log,
             stderr=log,
             start_new_session=True,  # on Ctrl-C it must outlast the workers
-            preexec_fn=die_with_parent(),
         )
     try:
+        lifeline.tie(process.pid)
         yield DevServer(process, f"127.0.0.1:{port}", f"http://127.0.0.1:{ui_port}", Path(log.name))
     finally:
         process.send_signal(signal.SIGTERM if lasting else signal.SIGKILL)
@@ -93,3 +94,4 @@ def dev_server(temporal: Path, home: Path, lasting: bool, port: int = 0) -> Iter
             process.wait(3)
         process.kill()
         process.wait()
+        lifeline.close()

@@ -9,7 +9,7 @@ from itertools import pairwise
 import ffmpeg
 import structlog
 
-from rushes.media import cmaf, filters, storyboard
+from rushes.media import cmaf, filters, storyboard, tonemap
 from rushes.media.encoders import encoder_options
 from rushes.media.inputs import CLEAN, decimal, feed_options, guards, total
 from rushes.media.reader import Excerpt, Readable
@@ -31,6 +31,9 @@ async def encode_chunk(
     assert plan.video
     video, chunk = plan.video, plan.video.chunks[index]
     first, end = video.boundaries[chunk.first], video.boundaries[chunk.last]
+    if tonemap.is_needed(video.picture):
+        table = await asyncio.to_thread(tonemap.table, video.picture.primaries, video.picture.transfer)
+        (runner.folder / tonemap.TABLE).write_text(table)
     tail: list[str] = []
     for seek in chunk.seeks:
         async with AsyncExitStack() as stack:

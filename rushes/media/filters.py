@@ -5,12 +5,15 @@ from typing import Any
 
 import ffmpeg
 
+from rushes.media import tonemap
 from rushes.model.plan import Picture, Plan, Rung, VideoPlan
 from rushes.model.profile import Watermark
 
 Node = Any  # ffmpeg-python has no types
 _CLOCK = 72_000_000  # ticks a second; whole for every usual frame rate and container clock
-_WIDE_GAMUTS = ("bt2020", "smpte431", "smpte432")
+_TO_BT709 = {"out_color_matrix": "bt709", "out_range": "tv"}
+# Without these, each change of matrix darkens the picture a little.
+_EXACT = {"flags": "bicubic+accurate_rnd+full_chroma_int"}
 # How long the last frame may be held beyond the plan, since a file's last packets do not always decode.
 _SLACK = Fraction(1, 2)
 
@@ -38,40 +41,24 @@ def conformed(frames: Node, picture: Picture, top: Rung) -> Node:
     """Scale to the top rung first, so that tone mapping and turning work on as few pixels as can be."""
     width, height = (top.height, top.width) if picture.sideways else (top.width, top.height)
     # A source can change its shape on the way. Such frames are fitted in, with bars.
+    mapped = tonemap.is_needed(picture)
     shape = f"(dar/{float(picture.width * picture.pixel_aspect / picture.height):.6f})"
     frames = frames.filter(
         "scale",
         w=f"if(lt({shape},0.97),2*ceil({width}*{shape}/2),{width})",
         h=f"if(gt({shape},1.03),2*ceil({height}/{shape}/2),{height})",
         eval="frame",
-        **_colour(picture, mapped=False),
+        in_color_matrix=picture.matrix,
+        **({} if mapped else {**_TO_BT709, **({} if picture.matrix == "bt709" else _EXACT)}),
     )
-    if picture.hdr or picture.primaries in _WIDE_GAMUTS:
-        # Metadata that changes from scene to scene would make the brightness depend on where a chunk starts.
-        for kind in ("DYNAMIC_HDR_PLUS", "DOVI_METADATA"):
-            frames = frames.filter("sidedata", mode="delete", type=kind)
-        frames = frames.filter("format", "yuv420p10le").filter("scale", **_colour(picture, mapped=True))
+    if mapped:
+        frames = frames.filter("format", "gbrp10le").filter("lut3d", tonemap.TABLE).filter("scale", **_TO_BT709)
     frames = frames.filter("format", "yuv420p")
     frames = frames.filter("pad", width, height, "(ow-iw)/2", "(oh-ih)/2", eval="frame")
     for turn in picture.turns:
         frames = frames.filter("transpose", turn) if "clock" in turn else frames.filter(turn)
     # Side data would be written into the output: rotation, HDR levels, a camera's own messages.
     return tagged(frames.filter("sidedata", mode="delete"))
-
-
-def _colour(picture: Picture, mapped: bool) -> dict[str, str]:
-    plain = {"out_color_matrix": "bt709", "out_range": "tv"}
-    if mapped:
-        wide = picture.primaries if picture.primaries != "unknown" else "bt2020"
-        transfer = picture.transfer if picture.hdr else "bt709"
-        intent = "perceptual" if picture.hdr else "relative_colorimetric"
-        source = {"in_primaries": wide, "in_transfer": transfer, "intent": intent}
-        return {**plain, **source, "out_primaries": "bt709", "out_transfer": "bt709"}
-    # Named on both sides, the primaries and the transfer are left alone.
-    keep = dict.fromkeys(("in_primaries", "out_primaries", "in_transfer", "out_transfer"), "bt709")
-    if picture.hdr or picture.primaries in _WIDE_GAMUTS:
-        return {**keep, "in_color_matrix": picture.matrix, "out_color_matrix": picture.matrix}
-    return {**keep, **plain, "in_color_matrix": picture.matrix}
 
 
 def tagged(frames: Node) -> Node:
@@ -90,7 +77,7 @@ def watermarked(frames: Node, image: Node, mark: Watermark, top: Rung) -> Node:
     margin = round(min(top.width, top.height) * 0.03)
     image = image.filter("scale", max(2, round(top.width * mark.width)), -1).filter("format", "rgba")
     image = image.filter("colorchannelmixer", aa=mark.opacity)
-    image = image.filter("scale", out_color_matrix="bt709", out_range="tv").filter("format", "yuva420p")
+    image = image.filter("scale", **_TO_BT709).filter("format", "yuva420p")
     x = margin if mark.corner.endswith("left") else f"W-w-{margin}"
     y = margin if mark.corner.startswith("top") else f"H-h-{margin}"
     return ffmpeg.filter([frames, image], "overlay", x=x, y=y)
@@ -98,7 +85,12 @@ def watermarked(frames: Node, image: Node, mark: Watermark, top: Rung) -> Node:
 
 def for_jpeg(frames: Node) -> Node:
     """JPEG is always full-range BT.601."""
-    return frames.filter("scale", out_color_matrix="bt601", out_range="pc").filter("format", "yuvj420p")
+    return frames.filter("scale", out_color_matrix="bt601", out_range="pc", **_EXACT).filter("format", "yuvj420p")
+
+
+def for_webp(frames: Node) -> Node:
+    """WebP is always limited-range BT.601."""
+    return frames.filter("scale", out_color_matrix="bt601", **_EXACT)
 
 
 def fitted(rung: Rung, long_side: int) -> tuple[int, int]:

@@ -1,10 +1,8 @@
 """What is made from finished segments: poster, animated preview, download and MPEG-TS copies."""
 
-import csv
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from fractions import Fraction
-from itertools import accumulate
 
 import ffmpeg
 import langcodes
@@ -12,13 +10,14 @@ import langcodes
 from rushes.media import filters
 from rushes.media.cmaf import INIT
 from rushes.media.filters import Node
-from rushes.media.inputs import CLEAN, guards
+from rushes.media.inputs import CLEAN, decimal, guards
 from rushes.media.reader import Readable
 from rushes.media.runner import Runner
+from rushes.media.sound import absorb
 from rushes.media.texts import TS_START
 from rushes.model.errors import Code, RushesError
-from rushes.model.plan import Plan, VideoPlan
-from rushes.model.revision import Product, Segment, Thumbnail, Track
+from rushes.model.plan import Plan
+from rushes.model.revision import Product, Thumbnail, Track
 
 Files = Callable[[Sequence[str]], Readable]  # named files of the revision, read as one
 _PREVIEW_SECONDS, _PREVIEW_FPS, _PREVIEW_SIDE = 3, 10, 320
@@ -55,8 +54,7 @@ async def make_pictures(runner: Runner, plan: Plan, made: Product, files: Files)
         poster = filters.for_jpeg(await frames(video.rungs[0].name, frame, frame + 1))
         moving = (await frames(video.rungs[-1].name, start, start + length)).filter("setpts", "PTS-STARTPTS")
         moving = moving.filter("fps", str(min(video.rate, _PREVIEW_FPS)), eof_action="pass")
-        # WebP is always BT.601.
-        moving = moving.filter("scale", *filters.fitted(video.rungs[-1], _PREVIEW_SIDE), out_color_matrix="bt601")
+        moving = filters.for_webp(moving.filter("scale", *filters.fitted(video.rungs[-1], _PREVIEW_SIDE)))
         outputs = ffmpeg.merge_outputs(
             poster.output("out/poster.jpg", vframes=1, update=1, flags="+bitexact", **{"q:v": 3}, **CLEAN),
             moving.output("out/preview.webp", vcodec="libwebp", loop=0, quality=60, compression_level=1, **CLEAN),
@@ -90,7 +88,8 @@ async def make_ts(runner: Runner, plan: Plan, index: int, made: Product, files: 
     track = [*pictures, *sounds[1:]][index]
     tracks = [track, *sounds[:1]] if track.kind == "video" else [track]
     (runner.out / track.name).mkdir()
-    starts = list(accumulate(_packets(track, segment, plan.video) for segment in track.segments))
+    # The muxer cuts at the first keyframe after each multiple of this. In sound, every frame is one.
+    every = Fraction(1, 1000) if track.kind == "video" else track.seconds(track.segments[0])
     async with AsyncExitStack() as stack:
         streams = [await _open(stack, runner, files, each, slice(None)) for each in tracks]
         output = ffmpeg.output(
@@ -99,27 +98,26 @@ async def make_ts(runner: Runner, plan: Plan, index: int, made: Product, files: 
             c="copy",
             format="segment",
             segment_start_number=1,
-            segment_list="segments.csv",
+            segment_list="segments.txt",
             individual_header_trailer=0,  # one muxer, so the continuity counters run on
             segment_format_options="mpegts_copyts=1",
             output_ts_offset=TS_START,
             avoid_negative_ts="disabled",
-            **{"/segment_frames": "cuts.txt"},
+            segment_time=decimal(every),
+            # The times count from the first packet. Half a frame of sound covers their rounding.
+            segment_time_delta=0.01,
             **CLEAN,
         )
-        (runner.folder / "cuts.txt").write_text(",".join(map(str, starts)))
         await runner.run(["-copyts", *output.get_args()], seconds=float(plan.timeline.duration))
-    with (runner.folder / "segments.csv").open() as listing:
-        names = [f"{track.name}/{row[0]}" for row in csv.reader(listing)]
+    names = [f"{track.name}/{name}" for name in (runner.folder / "segments.txt").read_text().split()]
+    if track.kind == "audio" and len(names) == len(track.segments) + 1:
+        absorb(runner.out / names[-2], runner.out / names.pop())
     if len(names) != len(track.segments):
-        raise RushesError(Code.BAD_OUTPUT, f"{track.name} has {len(names)} MPEG-TS segments, not {len(starts)}.")
+        message = f"{track.name} has {len(names)} MPEG-TS segments, not {len(track.segments)}."
+        raise RushesError(Code.BAD_OUTPUT, message)
     segments = tuple(
         segment.replace(name=name, size=(runner.out / name).stat().st_size)
         for segment, name in zip(track.segments, names, strict=True)
     )
     codecs = ",".join(each.codecs for each in tracks)
     return Product(ts_tracks=(track.replace(codecs=codecs, segments=segments),))
-
-
-def _packets(track: Track, segment: Segment, video: VideoPlan) -> int:
-    return round(track.seconds(segment) * (video.rate if track.kind == "video" else Fraction(48_000, 1024)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from itertools import pairwise
 from typing import Any
 
 from rushes.model import limits
@@ -41,7 +42,7 @@ def feed_options(feed: Feed, container: str, skipped: int = 0) -> dict[str, Any]
         "dts_delta_threshold": 10**9,
         "dts_error_threshold": 10**9,
     }
-    if feed.shifts or feed.wrap:
+    if feed.epochs:
         options["bsf:" + feed.selector] = f"setts=pts='{_retimed('PTS', feed, skipped)}':" + (
             f"dts='{_retimed('DTS', feed, skipped)}'"
         )
@@ -50,13 +51,12 @@ def feed_options(feed: Feed, container: str, skipped: int = 0) -> dict[str, Any]
 
 def _retimed(name: str, feed: Feed, skipped: int) -> str:
     # A packet that shares its PES with an earlier one has no position, so the last known one stands in.
-    steps = [f"gte(ld(0),{position - skipped})*({ticks})" for position, ticks in feed.shifts]
-    time = f"{name}+{total(steps)}"
-    if feed.wrap:
-        # The timeline starts near zero, and this margin keeps the moments before it negative.
-        margin = feed.wrap // 32
-        time = f"mod({time}+{margin},{feed.wrap})-{margin}"
-    return f"st(0,max(ld(0),POS));if(eq({name},NOPTS),NOPTS,{time})"
+    position = "st(0,max(ld(0),POS))"
+    later = [(f"gte(ld(0),{at - skipped})", base - before) for (_, before), (at, base) in pairwise(feed.epochs)]
+    base = total([f"({feed.epochs[0][1]})", *(f"{begun}*({step})" for begun, step in later)])
+    rising = f"st(1,mod({name}-{base},{feed.period})+{total([begun for begun, _ in later])}*{feed.period})"
+    shift = total([f"gte(ld(1),{time})*({ticks})" for time, ticks in feed.shifts])
+    return f"{position};{rising};if(eq({name},NOPTS),NOPTS,ld(1)+{shift})"
 
 
 def total(terms: Sequence[str]) -> str:

@@ -15,18 +15,20 @@ def out_channels(sound: SoundPlan) -> int:
     return min(sound.channels, 2)
 
 
-def with_mixer(outputs: Node, sound: SoundPlan, sample_rate: int) -> list[str]:
+def with_mixer(outputs: Node, sound: SoundPlan, sample_rate: int, endless: bool = False) -> list[str]:
     """The arguments for `outputs`, with the mix to one or two channels as a graph of its own in front.
 
     ffmpeg rebuilds a graph when its input changes format, as when a broadcast goes from stereo to 5.1.
     This way it rebuilds only the mixer, and the filters behind it keep count of their samples.
+    With `endless`, silence follows the sound. Only the first graph can add it: the second ends with its input.
     """
     layout = "stereo" if out_channels(sound) == 2 else "mono"
     # Beyond 7.1 there is no agreed layout, and the first pair is the programme.
     first_pair = "pan=stereo|c0=c0|c1=c1," if sound.channels > 8 else ""
     stream = f"[0:{sound.feed.selector}]"
     # rematrix_maxval scales the mix so that it cannot clip.
-    mixer = f"{stream}{first_pair}aresample={sample_rate}:rematrix_maxval=1:ochl={layout}:osf=fltp[mixed]"
+    mixer = f"{stream}{first_pair}aresample={sample_rate}:rematrix_maxval=1:ochl={layout}:osf=fltp"
+    mixer += ",apad[mixed]" if endless else "[mixed]"
     arguments: list[str] = outputs.get_args()
     graph = arguments.index("-filter_complex")
     arguments[graph + 1] = arguments[graph + 1].replace(stream, "[mixed]")

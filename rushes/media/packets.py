@@ -13,7 +13,7 @@ from rushes.model.errors import Code, RushesError
 
 MPEG_WRAP = 2**33
 LONG_GAP = 10  # seconds; sound never pauses for that long
-_STEP_BACK = Fraction(1, 2)  # seconds; less than this is jitter
+STEP_BACK = Fraction(1, 2)  # seconds; less than this is jitter
 
 
 class Key(NamedTuple):
@@ -23,14 +23,16 @@ class Key(NamedTuple):
 
 @dataclass
 class Run:
-    """Packets of one stream whose timestamps run on. Times are in the stream's ticks, in decoding order."""
+    """Packets of one stream until its clock restarts. Times are in the stream's ticks, in decoding order."""
 
     position: int
     pts: "array[int]" = field(default_factory=lambda: array("q"))
     dts: "array[int]" = field(default_factory=lambda: array("q"))
     keys: list[Key] = field(default_factory=list)
+    leaps: list[Key] = field(default_factory=list)  # packets that come long after the one before
     hidden: set[int] = field(default_factory=set)  # packets that an edit list cuts
     last_duration: int = 0
+    last_position: int = 0
 
 
 class Packets:
@@ -43,12 +45,12 @@ class Packets:
         self.filled = 0  # the sum of the durations
         self.uneven = 0  # packets that do not start where the one before ended
         self.lacks_pts = False
-        self.goes_back = False
         self.damaged_end = False
         self._video = stream.codec_type == "video"
         self._gap, self._back, self._slack = (
-            int(seconds / stream.time_base) for seconds in (LONG_GAP, _STEP_BACK, Fraction(3, 1000))
+            int(seconds / stream.time_base) for seconds in (LONG_GAP, STEP_BACK, Fraction(3, 1000))
         )
+        self._back = 0 if wrap else self._back  # in MPEG the decoding time is exact, and any step back is a splice
         self._position = 0
 
     def add(self, pts: int | None, dts: int | None, duration: int, position: int, flags: bytes) -> None:
@@ -63,10 +65,11 @@ class Packets:
             pts = pts if pts is None else pts + round((clock - pts) / self.wrap) * self.wrap
         step = clock - run.dts[-1] if run else 0
         # Where the decoding time is missing, a step back is only the order of B-frames.
-        went_back = step < -self._back and dts is not None and bool(run and len(run.dts) > 2)
-        if run is None or went_back or step > self._gap:
-            self.goes_back |= went_back
+        went_back = run is not None and step < -self._back and dts is not None and len(run.dts) > 2
+        if run is None or went_back or (self.wrap and clock - run.dts[0] > self.wrap * 0.95):
             self.runs.append(run := Run(self._position))
+        elif step > self._gap:
+            run.leaps.append(Key(len(run.pts), self._position))
         if self._video and b"K" in flags:
             run.keys.append(Key(len(run.pts), position))
         if b"D" in flags:
@@ -77,7 +80,7 @@ class Packets:
         self.lacks_pts |= pts is None
         run.pts.append(clock if pts is None else pts)
         run.dts.append(clock)
-        run.last_duration = duration
+        run.last_duration, run.last_position = duration, self._position
 
 
 async def read_packets(runner: Runner, url: str, probe: Probe) -> tuple[dict[int, Packets], list[str]]:

@@ -81,7 +81,7 @@ def _plan_video(survey: Survey, heard: list[Lane], spec: Video, trim: Trim) -> t
     if (sound_end := max((sound.end for sound in heard), default=end)) > end + _OVERHANG:
         end = Fraction(math.ceil((sound_end - origin) * rate - Fraction(1, 10)), 1) / rate + origin
     last_time = max((placed.times[-1] + placed.shift) * time_base for placed in lane.runs)
-    length = max(end - origin, (round((last_time - origin) * rate) + 1) / rate)
+    length = max(end - origin, (math.floor((last_time - origin) * rate) + 1) / rate)
     start, stop = (round(time * rate) for time in _trimmed(length, trim))
     origin, frames = origin + start / rate, max(1, stop - start)
 
@@ -127,7 +127,7 @@ def _trimmed(length: Fraction, trim: Trim) -> tuple[Fraction, Fraction]:
 def _keyframes(lane: Lane, container: str, origin: Fraction) -> list[tiling.Keyframe]:
     time_base = lane.packets.stream.time_base
     keys = [(time, position, placed.shift) for placed in lane.runs for time, position in placed.keys]
-    if container not in SEEK_BY_BYTES and lane.packets.goes_back:
+    if container not in SEEK_BY_BYTES and len(lane.packets.runs) > 1:
         return []  # a time would name several places
     keyframes = []
     for (time, position, shift), (following, *_) in pairwise([*keys, *keys[-1:]]):

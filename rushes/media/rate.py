@@ -35,7 +35,9 @@ def choose_grid(ticks: Sequence[int], time_base: Fraction, fields: bool, max_fps
         rate, phase = rate * 2, Fraction(0)
     # Whole steps keep the motion even: 120 becomes 60, and a slide every 5 s becomes a frame a second.
     if rate > max_fps * Fraction(101, 100):
-        return Grid(rate / math.ceil(rate / max_fps - Fraction(1, 50)), Fraction(0))
+        step = math.ceil(rate / max_fps - Fraction(1, 50))
+        # Each output frame shows the last source frame that rounds to it. Let that be every step-th.
+        return Grid(rate / step, phase - Fraction(step - 1, 2) / rate)
     return Grid(rate * math.ceil(1 / rate), phase if rate >= 1 else Fraction(0))
 
 
@@ -45,6 +47,7 @@ def _steady(times: list[float], tick: float) -> Grid | None:
         interval = linear_regression(places, times).slope
         near = [rate for rate in _STANDARD if abs(rate * interval - 1) < 0.02]
         exact = [Fraction(1 / interval).limit_denominator(limit) for limit in (2, 10, 1001)]
+        exact = exact if interval <= 1 else [1 / Fraction(interval).limit_denominator(limit) for limit in (1, 1000)]
         spreads = {
             rate: (min(offsets), max(offsets))
             for rate in (*near, *exact)

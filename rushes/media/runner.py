@@ -5,14 +5,14 @@ import re
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import AbstractAsyncContextManager, closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 import structlog
 
-from rushes.children import die_with_parent
+from rushes.lifeline import Lifeline
 from rushes.media.reader import Readable, serve
 from rushes.model.errors import Code, RushesError
 from rushes.tasks import together
@@ -91,20 +91,26 @@ class Runner:
 
     async def _execute(self, program: Path, arguments: list[str], on_lines: Callable[[list[bytes]], None]) -> Exit:
         log.debug("running", program=program.name, arguments=_NOISE.sub("", " ".join(arguments)))
+        with closing(Lifeline()) as lifeline:
+            process = await asyncio.create_subprocess_exec(
+                program,
+                "-hide_banner",
+                *arguments,
+                cwd=self.folder,
+                env={"SVT_LOG": "1"},  # it handles strangers' files, so it gets no credentials
+                stdin=lifeline.stdin,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=asyncio.subprocess.PIPE,
+                # A Ctrl-C must not reach it: it would end its output early, and cleanly.
+                start_new_session=True,
+            )
+            lifeline.tie(process.pid)
+            return await self._follow(process, program.name, on_lines)
+
+    async def _follow(
+        self, process: asyncio.subprocess.Process, name: str, on_lines: Callable[[list[bytes]], None]
+    ) -> Exit:
         tail: deque[str] = deque(maxlen=20)
-        process = await asyncio.create_subprocess_exec(
-            program,
-            "-hide_banner",
-            *arguments,
-            cwd=self.folder,
-            env={"SVT_LOG": "1"},  # it handles strangers' files, so it gets no credentials
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.PIPE,
-            # A Ctrl-C must not reach it: it would end its output early, and cleanly.
-            start_new_session=True,
-            preexec_fn=die_with_parent(),
-        )
         assert process.stdout and process.stderr
 
         def keep(lines: list[bytes]) -> None:
@@ -115,7 +121,7 @@ class Runner:
             self._note_activity()
             while process.returncode is None:
                 if (left := self._active_at + self.stall_seconds - time.monotonic()) <= 0:
-                    message = f"{program.name} read and wrote nothing for {self.stall_seconds:g} s."
+                    message = f"{name} read and wrote nothing for {self.stall_seconds:g} s."
                     raise RushesError(Code.FFMPEG_STALLED, message, tail)
                 with suppress(TimeoutError):
                     async with asyncio.timeout(left):

@@ -11,9 +11,15 @@ from rushes.model.errors import Code, RushesError
 _MP4_OPENERS = (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"styp")
 _MP4_MEDIA = (b"moov", b"mdat", b"moof")
 _MATROSKA_SEGMENT = bytes.fromhex("18538067")
+_ASF_HEADER = bytes.fromhex("3026b2758e66cf11")
+_MXF_HEADER = bytes.fromhex("060e2b34020501010d0102010102")
 _ENCRYPTED_TAGS = ("encv", "enca", "drms", "drmi", "aavd")
 # Their headers state a length that the writer measured. Elsewhere ffmpeg estimates it, or reads the last packet.
-_STATES_LENGTH = ("mov", "matroska", "flv", "asf", "mxf", "mp3", "flac", "rm", "wv", "ape", "tta")
+# The seconds are how far that length may honestly be off: a last frame's duration is often unknown.
+_STATES_LENGTH = {
+    **dict.fromkeys(("mov", "matroska", "flv", "asf", "mxf", "rm"), 0.25),
+    **dict.fromkeys(("mp3", "flac", "wv", "ape", "tta"), 0.06),
+}
 
 
 async def check_size(source: Readable) -> bool:
@@ -43,6 +49,15 @@ async def _promised_size(source: Readable) -> int | None:
         return None if size in (0, unknown) else at + length + size
     if head[:4] == b"OggS":
         return await _ogg_size(source)
+    if head.startswith(_ASF_HEADER):  # the data object follows the header object
+        header = int.from_bytes(head[16:24], "little")
+        data = int.from_bytes(await read_bytes(source, header + 16, 8), "little")
+        return header + data if data > 50 else None  # a live stream states none
+    if head.startswith(_MXF_HEADER):  # it says where the footer begins
+        at = 17 + (head[16] & 0x7F if head[16] & 0x80 else 0)
+        return int.from_bytes(head[at + 24 : at + 32]) or None
+    if head.startswith(b"GIF8") and b"\0;" not in await read_bytes(source, max(0, source.size - 256), 256):
+        return source.size + 1  # its closing byte is missing
     return None
 
 
@@ -89,7 +104,7 @@ def check_headers(probe: Probe) -> None:
 
 def check_length(probe: Probe, index: Mapping[int, Packets], log: list[str]) -> None:
     """For a file whose structure does not show it whole: did the packets reach the stated length?"""
-    if probe.container == "mov" and any(packets.damaged_end for packets in index.values()):
+    if probe.container in ("mov", "flv") and any(packets.damaged_end for packets in index.values()):
         raise RushesError(Code.TRUNCATED, "The file is cut short in the middle of a frame.")
     if probe.container == "mov" and any("partial file" in line for line in log):
         raise RushesError(Code.TRUNCATED, "The file is cut short: its index names frames that are missing.")
@@ -103,8 +118,7 @@ def check_length(probe: Probe, index: Mapping[int, Packets], log: list[str]) -> 
         for run in packets.runs
     ]
     found = float(max(ends, default=0))
-    # The last frame's duration is often unknown, and a last subtitle can outlast picture and sound.
-    slack = 10 if probe.of_type("subtitle") else 0.25
+    slack = 10 if probe.of_type("subtitle") else _STATES_LENGTH[probe.container]  # a cue can outlast the picture
     if found < stated - slack:
         message = f"The file is cut short: it ends at {found:.1f} s of {stated:.1f} s."
         raise RushesError(Code.TRUNCATED, message)

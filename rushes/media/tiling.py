@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from rushes.model.plan import Chunk, Picture, Rung, Seek
 
+# Seconds. A shorter last segment joins the one before it, whose length still rounds to the target duration.
+STUB = Fraction(2, 5)
 _CHUNK_PIXELS = 800_000_000  # about 20 s of a 720p25 ladder
 _FEWEST_CHUNKS = 4
 _CODEC_COST = {"h264": 1, "hevc": 4, "av1": 3}
@@ -22,8 +24,7 @@ class Keyframe(NamedTuple):
 
 def segment_boundaries(frames: int, rate: Fraction, seconds: float) -> tuple[int, ...]:
     starts = list(range(0, frames, max(1, round(rate * Fraction(seconds)))))
-    # A stub at the end joins the segment before it, whose length still rounds to the target duration.
-    if len(starts) > 1 and frames - starts[-1] < rate * Fraction(2, 5):
+    if len(starts) > 1 and frames - starts[-1] < rate * STUB:
         starts.pop()
     return (*starts, frames)
 
@@ -32,8 +33,7 @@ def chunk_seconds(picture: Picture, rungs: Sequence[Rung], rate: Fraction, durat
     """A length that gives chunks of about equal cost for any title, and a short title several of them."""
     encoded = sum(rung.width * rung.height * _CODEC_COST[rung.codec] for rung in rungs)
     by_cost = _CHUNK_PIXELS / (rate * (encoded + picture.width * picture.height // 8))
-    # Setting up tone mapping takes seconds, in every chunk.
-    return by_cost if picture.hdr else min(by_cost, duration / _FEWEST_CHUNKS)
+    return min(by_cost, duration / _FEWEST_CHUNKS)
 
 
 def tile(

@@ -34,8 +34,11 @@ class Feed(Model):
     """One stream of the source, and how its packets get onto the timeline."""
 
     selector: str  # an ffmpeg stream specifier
-    shifts: tuple[tuple[int, int], ...] = ()  # from this byte position on, add so many ticks
-    wrap: int | None = None  # ticks after which the container's clock starts again
+    # The stream's clock can restart. Epoch n begins at a byte position, and lasts less than `period` ticks from its
+    # base. Laid end to end, the epochs give a clock that only rises: (time - base) mod period + n * period.
+    epochs: tuple[tuple[int, int], ...] = ()  # position and base; none where the timestamps can stay as they are
+    period: int = 0
+    shifts: tuple[tuple[int, int], ...] = ()  # from this time of the rising clock on, add so many ticks
 
 
 class Seek(Model):

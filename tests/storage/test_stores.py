@@ -1,0 +1,114 @@
+"""The same behaviour from a folder and from S3."""
+
+import asyncio
+import os
+import random
+
+import pytest
+
+from rushes.model.errors import Code, RushesError
+from rushes.storage.folder import FolderStore
+from rushes.storage.s3 import S3Store
+from rushes.storage.source import PART, Digest, Source
+from rushes.storage.store import Missing
+from rushes.tasks import bounded
+
+
+@pytest.fixture(scope="module")
+def bucket(s3):
+    return s3.bucket()
+
+
+@pytest.fixture(params=["folder", "s3"])
+async def store(request, tmp_path, bucket):
+    store = FolderStore(tmp_path) if request.param == "folder" else S3Store(f"s3://{bucket}/{os.urandom(4).hex()}")
+    yield store
+    await store.close()
+
+
+async def blocks(data, size=2**20, then=None):
+    for start in range(0, len(data), size):
+        yield data[start : start + size]
+    if then:
+        raise then
+
+
+async def read(readable, *where):
+    return b"".join([block async for block in readable.read(*where)])
+
+
+async def test_put_read_list_delete(store):
+    for key in ("a/b/2", "a/b/1", "a/bc"):
+        await store.put(key, key.encode())
+    assert await store.list("a/b") == [("a/b/1", 5), ("a/b/2", 5)]
+    assert await read(store, "a/b/1", 1, 4) == b"/b/"
+    await store.clear("a/b")
+    await store.delete(["never/there"])
+    assert await store.list("a") == [("a/bc", 4)]
+    for call in (store.get("a/b/1"), store.size("a/b/1")):
+        with pytest.raises(Missing):
+            await call
+
+
+async def test_of_racing_creates_one_wins(store):
+    won = await asyncio.gather(*(store.create("key", bytes([number])) for number in range(8)))
+    assert won.count(True) == 1
+    assert await store.get("key") == bytes([won.index(True)])
+
+
+async def test_a_large_stream_appears_whole_or_not_at_all(store, s3, bucket):
+    data = random.Random(1).randbytes(17 * 2**20)
+    with pytest.raises(ValueError):
+        await store.put("big", blocks(data, then=ValueError()))
+    assert await store.list("") == []
+    assert not s3.client.list_multipart_uploads(Bucket=bucket).get("Uploads")
+    await store.put("big", blocks(data))
+    assert await store.get("big") == data
+
+
+async def test_listing_and_deleting_go_past_one_page(bucket):
+    store = S3Store(f"s3://{bucket}/pages")
+    await bounded(range(1005), 16, lambda number: store.put(f"many/{number}", b"x"))
+    assert len(await store.list("many")) == 1005
+    await store.clear("many")
+    assert await store.list("many") == []
+    await store.close()
+
+
+async def test_a_key_cannot_leave_the_folder(tmp_path):
+    (tmp_path / "secret").write_text("x")
+    (tmp_path / "store").mkdir()
+    for key in ("../secret", str(tmp_path / "secret"), "a/../../secret", "a\0"):
+        with pytest.raises(Missing):
+            await FolderStore(tmp_path / "store").get(key)
+
+
+async def test_a_source_keeps_what_came_before_a_break_and_reads_across_parts(store):
+    data, source = random.Random(2).randbytes(PART + 5000), Source(store, "asset", 1)
+    with pytest.raises(ConnectionError):
+        await source.append(0, blocks(data[: PART + 10], then=ConnectionError()))
+    assert await source.received() == PART + 10
+    await source.append(PART + 10, blocks(data[PART + 10 :]))
+    whole = Digest(md5=False)
+    await whole.update(data)
+    assert (await source.seal(await source.digest(False, print))).sha256 == whole.sha256.hexdigest()
+    assert await read(await source.open(len(data)), PART - 3, PART + 20) == data[PART - 3 : PART + 20]
+
+
+async def test_a_part_cannot_be_replaced(store):
+    source = Source(store, "asset", 1)
+    await source.append(0, blocks(b"checked"))
+    with pytest.raises(RushesError) as caught:
+        await source.append(0, blocks(b"swapped"))
+    assert caught.value.code == Code.WRONG_OFFSET
+    assert await read(await source.open(7), 0, 7) == b"checked"
+
+
+async def test_the_reader_waits_for_bytes_that_have_not_arrived(store):
+    source = Source(store, "asset", 1)
+    await source.append(0, blocks(b"early"))
+    reading = asyncio.create_task(read(await source.open(9), 3, 9))
+    await asyncio.sleep(0.3)
+    assert not reading.done()
+    await source.append(5, blocks(b"late"))
+    assert await reading == b"lylate"
