@@ -16,6 +16,7 @@ from tests.support.stack import RUSHES
 from tests.support.tools import ffprobe
 
 SIDE = 32
+TONE_MAPPING = "scale=128:128,scale=out_primaries=bt709:out_transfer=bt709:out_color_matrix=bt709:intent=perceptual"
 TEXT_CODECS = ("subrip", "ass", "webvtt", "mov_text")
 
 
@@ -37,8 +38,10 @@ def check(source, out):
     texts = sum(stream["codec_name"] in TEXT_CODECS for stream in subtitles)
     assert sum(each["TYPE"] == "SUBTITLES" for each in media) == texts, "subtitle tracks"
     assert sum("Subtitle" in note for note in asset["notes"]) == len(subtitles) - texts, "notes"
-    for name in ("poster.jpg", "preview.webp", "download.mp4", "manifest.mpd"):
+    for name in ("poster.jpg", "preview.webp", "download.mp4"):
         assert ffprobe(out / name)["streams"], name
+    in_dash = ffprobe(out / "manifest.mpd", "-allowed_extensions ALL -show_streams")["streams"]
+    assert len(in_dash) == len(judge.rungs(out)) + len(media), "DASH tracks"
 
     shape = check_shape(pictures[0], judge.rungs(out))
     offset, frame, length, error = check_frames(source, pictures[0], judge.rungs(out))
@@ -72,35 +75,33 @@ def check_frames(source, stream, rungs):
 
     Returns it, a frame's length if the source was retimed, the output's length and the worst picture error.
     """
-    shown, times = greys(source)
+    hdr = stream.get("color_transfer") in ("smpte2084", "arib-std-b67")
+    shown, times = greys(source, TONE_MAPPING if hdr else "null")
     made, ticks = greys(rungs[0])
     frame = float(np.median(np.diff(ticks))) if len(ticks) > 1 else 1
     assert np.abs(ticks - np.arange(len(ticks)) * frame).max() < frame / 4, "the frames are not on a grid"
 
     def errors(offset):
         expected = shown[np.maximum(np.searchsorted(times, ticks + offset + frame / 2 - 1e-4) - 1, 0)]
+        if hdr:  # each tone mapping has its own curve
+            expected = np.polyval(np.polyfit(expected.ravel(), made.ravel(), 2), expected)
         return np.abs(expected - made).mean(axis=1)
 
     # The output starts with the picture, or some frames before it when the sound starts earlier.
-    spare = max(0, len(ticks) - round((times[-1] - times[0]) / frame))
-    offsets = [times[0] - frame * n / 4 for n in range(-8, 4 * spare + 9)]
-    offset = min(
-        offsets,
-        key=lambda offset: (
-            round(errors(offset).mean(), 3),
-            abs((times[0] - offset + frame / 2) % frame - frame / 2),
-            offset,
-        ),
-    )
-    limit = 16 if stream.get("color_transfer") in ("smpte2084", "arib-std-b67") else 6  # tone mapping changes the greys
-    error = np.quantile(errors(offset), 0.98)
-    assert error < limit, f"the pictures differ by {error:.1f}"
-    length = len(ticks) * frame
-    assert times[-1] - offset < length, "pictures are missing at the end"
     stated = ffprobe(source)["format"]
+    start = float(stated.get("start_time", 0))
+    fits = {n: errors(times[0] - n * frame).mean() for n in range(-3, round((times[0] - start) / frame) + 4)}
+    # A still picture fits anywhere. Then the place nearest to the file's start counts.
+    good = [times[0] - n * frame for n, fit in fits.items() if fit <= min(fits.values()) * 1.1]
+    offset = min(good, key=lambda offset: abs(offset - (start if times[0] - start > 0.1 else times[0])))
+    error = np.quantile(errors(offset), 0.98)
+    assert error < 6, f"the pictures differ by {error:.1f}"
+    length = len(ticks) * frame
+    assert offset < times[0] + frame / 2, "pictures are missing at the start"
+    assert times[-1] - offset < length, "pictures are missing at the end"
     end = max(
         times[-1] + 2 * np.diff(times, prepend=times[0] - frame).max(),
-        float(stated.get("start_time", 0)) + float(stated.get("duration", 0)),
+        start + float(stated.get("duration", 0)),
     )
     assert offset + length < end + frame + 0.05, "the output is too long"
     for rung in rungs[1:]:
@@ -109,8 +110,8 @@ def check_frames(source, stream, rungs):
     return offset, None if np.ptp(np.diff(times, prepend=times[0] - frame)) < 0.003 else frame, length, error
 
 
-def greys(path):
-    frames, times = judge.pictures(path, SIDE, SIDE, options="-reinit_filter 0")
+def greys(path, first="null"):
+    frames, times = judge.pictures(path, SIDE, SIDE, options="-reinit_filter 0", first=first)
     return frames.reshape(len(times), -1).astype(np.float32), times
 
 

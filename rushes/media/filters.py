@@ -52,7 +52,9 @@ def conformed(frames: Node, picture: Picture, top: Rung) -> Node:
         **({} if mapped else {**_TO_BT709, **({} if picture.matrix == "bt709" else _EXACT)}),
     )
     if mapped:
-        frames = frames.filter("format", "gbrp10le").filter("lut3d", tonemap.TABLE).filter("scale", **_TO_BT709)
+        frames = (
+            frames.filter("format", "gbrp10le").filter("lut3d", tonemap.TABLE).filter("scale", **_TO_BT709, **_EXACT)
+        )
     frames = frames.filter("format", "yuv420p")
     frames = frames.filter("pad", width, height, "(ow-iw)/2", "(oh-ih)/2", eval="frame")
     for turn in picture.turns:

@@ -65,7 +65,7 @@ def _plan_video(survey: Survey, heard: list[Lane], spec: Video, trim: Trim) -> t
     lag = _lag(survey)
     # AVI has no other clock than the frame count, so there the lag is an error. In MPEG it is the truth.
     true_lag = survey.probe.container in SEEK_BY_BYTES
-    lane = lane_of(survey.packets[survey.video.index], lag if true_lag else 0)
+    lane = lane_of(survey.packets[survey.video.index], lag if true_lag else 0, survey.frames[0].best_effort_timestamp)
     if not lane.runs:
         raise RushesError(Code.UNDECODABLE, "The picture has no frame with a timestamp.")
     spans = close_jumps([lane, *heard])

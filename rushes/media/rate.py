@@ -84,4 +84,4 @@ def _lively(times: list[float]) -> Fraction:
     reach = min(4, len(times) - 1)  # averaged over a few frames, since recorders stamp some in pairs
     rates = sorted(reach / (b - a) for a, b in zip(times, times[reach:], strict=False) if b > a)
     lively = rates[len(rates) * 3 // 4]
-    return next((rate for rate in _WHOLE if rate >= lively * 0.95), _WHOLE[-1])
+    return next((rate for rate in _WHOLE if rate >= lively * 0.88), _WHOLE[-1])

@@ -78,7 +78,7 @@ class Lane:
         return Feed(selector=selector, epochs=epochs, period=period, shifts=tuple(shifts))
 
 
-def lane_of(packets: Packets, lag: int = 0) -> Lane:
+def lane_of(packets: Packets, lag: int = 0, first_decoded: int | None = None) -> Lane:
     """`lag` is how many ticks after its decoding time a frame is shown, where packets have no pts."""
     lane, video = Lane(packets), packets.stream.codec_type == "video"
     # A stream that marks no keyframe at all is decoded from its beginning.
@@ -87,9 +87,11 @@ def lane_of(packets: Packets, lag: int = 0) -> Lane:
         if not opened and not run.keys:
             continue
         clock = [time + lag for time in run.dts] if video and packets.lacks_pts else run.pts
-        # Before the first keyframe there is nothing to decode from, and that goes for its leading B-frames.
+        # Before the first keyframe there is nothing to decode from. Its leading B-frames count if they decode.
         first = 0 if opened else run.keys[0].packet
         floor = min(clock) if opened else clock[first]
+        if first_decoded is not None and not opened and not packets.lacks_pts:
+            floor = min(floor, first_decoded)
         opened = True
         shown = (time for n, time in enumerate(clock[first:], first) if time >= floor and n not in run.hidden)
         lane.runs += _stretches(epoch, run, clock, sorted(shown), packets.stream.time_base)

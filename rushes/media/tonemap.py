@@ -1,7 +1,7 @@
 """HDR and wide gamuts to BT.709, as a fixed 3D lookup table.
 
 A fixed curve gives every chunk the same brightness. Light is counted in units of HDR reference white,
-203 cd/m² (ITU-R BT.2408), which lands at 87% of the SDR signal and leaves the rest for highlights.
+203 cd/m² (ITU-R BT.2408), which lands at 82% of the SDR signal and leaves the rest for highlights.
 """
 
 import math
@@ -13,7 +13,7 @@ from rushes.model.plan import Picture
 TABLE = "colour.cube"
 _POINTS = 33
 _WHITE = 203
-_KNEE = 0.4  # up to here the picture is left as it is
+_KNEE = 0.25  # up to here the picture is left as it is
 _GAMMA = 2.4  # ITU-R BT.1886
 _BT2020 = ((1.6605, -0.5876, -0.0729), (-0.1246, 1.1329, -0.0083), (-0.0182, -0.1006, 1.1188))
 _P3 = ((1.2249, -0.2249, 0.0), (-0.0421, 1.0421, 0.0), (-0.0196, -0.0786, 1.0982))

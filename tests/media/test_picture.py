@@ -120,7 +120,7 @@ async def test_hdr_is_tone_mapped_alike_in_every_chunk(make, transcode, bars, tr
     assert np.ptp(frames, axis=0).max() <= 3
     for colours in (frames[0], bar_colours(result / "poster.jpg")[0], bar_colours(thumbnail(result, make))[0]):
         assert np.ptp(colours[3:], axis=1).max() <= 4  # greys stay neutral
-        assert colours[4, 0] < 30 < 90 < colours[3, 0] < 150 < 205 < colours[5, 0]
+        assert colours[4, 0] < 30 < 90 < colours[3, 0] < 150 < 195 < colours[5, 0]
         np.testing.assert_allclose(
             colours[:3] / colours[:3].max(axis=1, keepdims=True),
             np.array(COLOURS[:3]) / np.max(COLOURS[:3], axis=1, keepdims=True),
