@@ -1,25 +1,32 @@
+from collections.abc import AsyncIterator
+
 from temporalio import activity
 
 from activities.harness import report
 from rushes.model.asset import Intake, Verified
 from rushes.model.errors import Code, RushesError
 from rushes.settings import Settings
+from rushes.storage import layout
+from rushes.storage.leftovers import direct_upload, discard_upload
 from rushes.storage.source import Digest, Source
 from rushes.storage.stores import Stores
 
 
 class IngestActivities:
     def __init__(self, settings: Settings, stores: Stores) -> None:
-        self._settings, self._store = settings, stores.private
+        self._settings, self._stores = settings, stores
 
     @activity.defn
     async def ingest(self, asset_id: str, intake: Intake) -> Verified:
-        source = Source(self._store, asset_id, intake.generation)
+        source = Source(self._stores.of(asset_id).private, asset_id, intake.generation)
         seal = await source.sealed()
-        if seal and (seal.md5 or not intake.md5):
-            return source.verify(seal, intake)
-        digest = await (self._fetch(source, intake) if intake.link and not seal else self._hash(source, intake))
-        return source.verify(await source.seal(digest), intake)
+        if not seal or (intake.md5 and not seal.md5):
+            fetching = intake.link and not seal
+            digest = await (self._fetch(source, intake) if fetching else self._hash(source, asset_id, intake))
+            seal = await source.seal(digest)
+        if not intake.link and (direct := direct_upload(source.store, asset_id, intake.generation)):
+            await direct.discard()
+        return source.verify(seal, intake)
 
     async def _fetch(self, source: Source, intake: Intake) -> Digest:
         # aiohttp is slow to import, and an upload does without it.
@@ -29,9 +36,21 @@ class IngestActivities:
         assert intake.link
         return await fetch(source, intake.link, intake, Guard.of(self._settings), report)
 
-    async def _hash(self, source: Source, intake: Intake) -> Digest:
-        """An upload that came in one request was hashed on its way in. This is for one that came in several."""
-        size = await source.received()
-        if intake.size is not None and size < intake.size:
-            raise RushesError(Code.UPLOAD_EXPIRED, f"The upload stopped at {size:,} of {intake.size:,} bytes.")
-        return await source.digest(bool(intake.md5), lambda done: report(done / size))
+    async def _hash(self, source: Source, asset_id: str, intake: Intake) -> Digest:
+        """For an upload that no gateway hashed on its way in."""
+        store, received = source.store, await source.received()
+        size = received if intake.size is None else intake.size
+        direct = direct_upload(store, asset_id, intake.generation)
+        if received < size and not (direct and await direct.complete(size)):
+            await discard_upload(store, asset_id, intake.generation)
+            raise RushesError(Code.UPLOAD_EXPIRED, f"The upload stopped at {received:,} of {size:,} bytes.")
+        digest = await source.digest(bool(intake.md5), lambda done: report(done / size))
+
+        async def landed() -> AsyncIterator[bytes]:
+            async for block in store.read(layout.incoming(asset_id, intake.generation), digest.size, size):
+                report(digest.size / size)
+                yield block
+
+        if digest.size < size:
+            await source.append(digest.size, landed(), digest)
+        return digest

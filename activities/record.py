@@ -3,7 +3,6 @@
 from temporalio import activity
 
 from rushes.catalog.catalog import Catalog
-from rushes.model.asset import Asset
 from rushes.model.job import Save
 
 
@@ -12,8 +11,9 @@ class RecordActivities:
         self._catalog = catalog
 
     @activity.defn
-    async def load_asset(self, asset_id: str) -> Asset:
-        return await self._catalog.assets.get(asset_id)
+    async def load_asset(self, asset_id: str) -> Save:
+        self._catalog.unsettled.note_running(asset_id)
+        return await self._catalog.assets.load(asset_id)
 
     @activity.defn
     async def save_asset(self, save: Save) -> None:

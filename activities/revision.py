@@ -4,9 +4,10 @@ from temporalio import activity
 
 from activities.harness import report
 from rushes.model.asset import Decision
-from rushes.model.work import Made, Published
+from rushes.model.job import Poster
+from rushes.model.work import Made, Published, Sweep
 from rushes.settings import Settings
-from rushes.storage import revisions
+from rushes.storage import leftovers, revisions
 from rushes.storage.stores import Stores
 
 
@@ -15,20 +16,25 @@ class RevisionActivities:
         self._settings, self._stores = settings, stores
 
     @activity.defn
-    async def assemble(self, asset_id: str, plan_id: str) -> Made:
-        return await revisions.assemble(self._stores.private, asset_id, plan_id)
+    async def assemble(self, asset_id: str, plan_id: str, poster: Poster | None) -> Made:
+        return await revisions.assemble(self._stores.of(asset_id).private, asset_id, plan_id, poster)
 
     @activity.defn
     async def publish(self, asset_id: str, revision: str) -> Published:
-        keys = await revisions.publish(self._stores, asset_id, revision, report)
-        return Published(base_url=self._settings.published_url(), keys=keys)
+        keys = await revisions.publish(self._stores.of(asset_id), asset_id, revision, report)
+        return Published(base_url=self._stores.published_url(asset_id, self._settings.gateway_url()), keys=keys)
 
     @activity.defn
     async def quarantine(self, asset_id: str, decision: Decision) -> None:
-        await revisions.quarantine(self._stores.private, asset_id, decision)
+        await revisions.quarantine(self._stores.of(asset_id).private, asset_id, decision)
 
     @activity.defn
-    async def sweep(self, asset_id: str, live_revision: str | None) -> None:
-        if not live_revision:  # a publish may have been given up halfway
-            await self._stores.public.clear(asset_id)
-        await revisions.sweep(self._stores.private, asset_id, live_revision)
+    async def sweep(self, asset_id: str, sweep: Sweep) -> int:
+        stores = self._stores.of(asset_id)
+        await revisions.unpublish(stores, asset_id, sweep.abandoned, sweep.live)
+        await leftovers.discard_unfinished(stores.private, asset_id, sweep.intake)
+        return await revisions.sweep(stores.private, asset_id, sweep.keep)
+
+    @activity.defn
+    async def erase(self, asset_id: str, generations: int) -> None:
+        await leftovers.erase(self._stores.of(asset_id), asset_id, generations)

@@ -12,6 +12,9 @@ from rushes.model.base import Model, explain
 from rushes.model.errors import Code, RushesError
 from rushes.model.names import DEFAULT_PORT
 
+# The schedule that the Standard Webhooks specification suggests: about three days in all.
+_WEBHOOK_RETRIES: list[float] = [5, 300, 1800, *(hours * 3600 for hours in (2, 5, 10, 14, 20, 24))]
+
 
 def _split(value: Any) -> Any:
     return value.replace(",", " ").split() if isinstance(value, str) else value
@@ -24,6 +27,7 @@ class LocalStack(Model):
     token: str
     temporal_address: str
     temporal_ui: str
+    grpc_address: str = ""
 
 
 class Settings(BaseSettings):
@@ -40,7 +44,11 @@ class Settings(BaseSettings):
 
     allow_networks: Annotated[list[IPv4Network | IPv6Network], NoDecode, BeforeValidator(_split)] = []
     allow_s3_prefixes: Annotated[list[str], NoDecode, BeforeValidator(_split)] = []
+    allow_origins: Annotated[list[str], NoDecode, BeforeValidator(_split)] = []
+    rate_limit: float = Field(200, gt=0)
+    webhook_retry_seconds: Annotated[list[float], NoDecode, BeforeValidator(_split)] = _WEBHOOK_RETRIES
 
+    config: Path | None = None
     profiles: Path | None = None
     policy: Path | None = None
 
@@ -75,10 +83,6 @@ class Settings(BaseSettings):
     def gateway_url(self) -> str:
         stack = None if self.url else self.local_stack()
         return (stack.url if stack else self.url or f"http://127.0.0.1:{DEFAULT_PORT}").rstrip("/")
-
-    def published_url(self) -> str:
-        """Where viewers read the public store."""
-        return (self.public_url or f"{self.gateway_url()}/media").rstrip("/")
 
 
 def load_settings() -> Settings:

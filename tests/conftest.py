@@ -16,6 +16,7 @@ settings.load_profile("quick")
 for name in [name for name in os.environ if name.startswith(("RUSHES_", "TEMPORAL_", "AWS_"))]:
     del os.environ[name]
 os.environ.update(
+    GRPC_ENABLE_FORK_SUPPORT="0",  # as the gateway sets it; a test may import grpc first
     AWS_ACCESS_KEY_ID="dummy",
     AWS_SECRET_ACCESS_KEY="dummysecret",
     AWS_DEFAULT_REGION="us-east-1",

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from rushes.client import AsyncClient
 from rushes.media.runner import Runner
+from rushes.model.config import load_config
 from rushes.model.errors import Code, RushesError
 from rushes.model.names import Queue
 from rushes.model.policy import load_policy
@@ -70,13 +71,14 @@ async def temporal(settings: Settings) -> str:
 
 async def config(settings: Settings) -> str:
     load_policy(settings.policy)
+    load_config(settings.config)
     profiles = [load_profile(path) for path in settings.profiles_folder.glob("*.y*ml")]
-    return f"the policy and {len(profiles)} profile files are valid"
+    return f"the policy, the config and {len(profiles)} profile files are valid"
 
 
 async def storage(settings: Settings) -> str:
     async with opened(settings) as (stores, _):
-        for store in (stores.private, stores.public):
+        for store in (each for pair in (stores, *stores.named.values()) for each in (pair.private, pair.public)):
             key = f"doctor/{secrets.token_hex(8)}"
             try:
                 created = [await store.create(key, b"first"), await store.create(key, b"second")]
@@ -85,7 +87,7 @@ async def storage(settings: Settings) -> str:
             finally:
                 with suppress(RushesError):
                     await store.delete([key])
-    return "the catalog opens, and both stores take writes"
+    return "the catalog opens, and all stores take writes"
 
 
 async def disk(settings: Settings) -> str:

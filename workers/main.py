@@ -5,18 +5,23 @@ import gc
 import json
 import os
 import signal
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rushes.cli import assets
+from rushes.cli import assets, batches, revising, tenant
 from rushes.cli.frame import FAILED, REJECTED, Json, Md5, ProfileOption, Sha256, SubtitleFiles, command
 from rushes.model.names import DEFAULT_PORT, Queue
 from rushes.model.state import State
+from workers import keys
 
 if TYPE_CHECKING:
     from rushes.settings import LocalStack, Settings
+
+# Our children exec at once, so they need none of grpcio's fork handlers. It reads this when it is imported.
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 
 app = typer.Typer(
     help="Takes an upload to a reviewed, published stream.",
@@ -25,8 +30,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(assets.app)
-app.add_typer(keys := typer.Typer(help="API keys.", no_args_is_help=True), name="keys")
+app.add_typer(revising.app)
+app.add_typer(tenant.app)
+app.add_typer(batches.app, name="batch")
+app.add_typer(keys.app, name="keys")
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The gateway's port.")]
+GrpcPort = Annotated[int | None, typer.Option(min=0, max=65535, help="By default, the one after --port.")]
+
+
+def _grpc_port(port: int, given: int | None) -> int:
+    return given if given is not None else port and (port + 1) % 65536
 
 
 def _settings(log_level: str = "info") -> "Settings":
@@ -68,6 +81,7 @@ async def run(
     with scratch_folder(settings.scratch_root) as home, dev_server(temporal, home, lasting=False) as server:
         # Temporal starts on one core while the other imports. Imports make no garbage worth looking for.
         gc.disable()
+        sys.modules.setdefault("grpc", None)  # type: ignore[arg-type]  # temporalio imports it if it can, for nothing
         from rushes.cli.display import show
         from workers.oneshot import Order, run_once
 
@@ -83,6 +97,7 @@ async def run(
 @command
 async def up(
     port: Port = DEFAULT_PORT,
+    grpc_port: GrpcPort = None,
     workers: Annotated[bool, typer.Option(help="Without them, start `rushes worker` yourself.")] = True,
     as_json: Json = False,
 ) -> None:
@@ -92,11 +107,11 @@ async def up(
     settings = _settings()
 
     def on_ready(stack: "LocalStack") -> None:
-        lines = [f"Gateway      {stack.url}", f"Temporal UI  {stack.temporal_ui}"]
+        lines = [f"Gateway      {stack.url}", f"gRPC         {stack.grpc_address}", f"Temporal UI  {stack.temporal_ui}"]
         lines += [f"Token        in {settings.stack_file}", "Try          rushes submit FILE"]
         print(stack.model_dump_json() if as_json else "\n".join(lines), flush=True)
 
-    await run_stack(settings, port, workers, on_ready)
+    await run_stack(settings, port, _grpc_port(port, grpc_port), workers, on_ready)
 
 
 @app.command()
@@ -115,11 +130,13 @@ async def worker(
 
 @app.command()
 @command
-async def gateway(host: str = "127.0.0.1", port: Port = DEFAULT_PORT, as_json: Json = False) -> None:
+async def gateway(
+    host: str = "127.0.0.1", port: Port = DEFAULT_PORT, grpc_port: GrpcPort = None, as_json: Json = False
+) -> None:
     """Serve the API."""
     from rushes.gateway.service import Service
     from rushes.temporal import connect, register_attributes
-    from workers.roles import listen, on_stop_signal, opened, serve
+    from workers.roles import listen, on_stop_signal, opened, serve, serving_grpc
 
     settings = _settings()
     with listen(host, port) as listener:
@@ -129,26 +146,10 @@ async def gateway(host: str = "127.0.0.1", port: Port = DEFAULT_PORT, as_json: J
         async with opened(settings) as (stores, catalog):
             assert catalog
             service = await Service.open(settings, catalog, stores, client)
-            print(json.dumps({"url": settings.url}) if as_json else f"Gateway  {settings.url}", flush=True)
-            await serve(service, listener, on_stop_signal())
-
-
-@keys.command("create")
-@command
-async def create_key(
-    role: Annotated[list[str], typer.Option(metavar="submit|review|admin", help="Can be repeated.")],
-    tenant: str = "default",
-    name: Annotated[str, typer.Option(help="Recorded with the key's decisions.")] = "",
-    as_json: Json = False,
-) -> None:
-    """Make a token. It is shown only now. Run this where the catalog can be reached."""
-    from rushes.catalog.catalog import Catalog
-    from rushes.model.base import parse
-    from rushes.model.caller import Caller
-
-    caller = parse(Caller, {"name": name or f"key-{os.urandom(4).hex()}", "tenant": tenant, "roles": role}, "key")
-    token = await (await Catalog.open(_settings().catalog_url)).keys.create(caller)
-    print(json.dumps({"token": token, **caller.model_dump(mode="json")}) if as_json else token)
+            async with serving_grpc(service, host, _grpc_port(port, grpc_port)) as address:
+                found = json.dumps({"url": settings.url, "grpc_address": address})
+                print(found if as_json else f"Gateway  {settings.url}\ngRPC     {address}", flush=True)
+                await serve(service, listener, on_stop_signal())
 
 
 @app.command()

@@ -41,7 +41,7 @@ class Order:
 
 async def run_once(settings: Settings, home: Path, server: DevServer, order: Order) -> Asset:
     # Never the stores or the catalog that the environment names for a real deployment.
-    private = {"home": home, "catalog": None, "private_store": None, "public_store": None}
+    private = {"home": home, "catalog": None, "config": None, "private_store": None, "public_store": None}
     settings = settings.model_copy(update={**private, "profiles": settings.profiles_folder})
     caller = Caller(name=getpass.getuser(), roles=frozenset({Role.ADMIN}))
     async with AsyncExitStack() as stack:

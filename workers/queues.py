@@ -15,16 +15,19 @@ from activities.ingest import IngestActivities
 from activities.record import RecordActivities
 from activities.revision import RevisionActivities
 from activities.transcode import TranscodeActivities
+from activities.watch import WatchActivities
 from rushes.catalog.catalog import Catalog
+from rushes.gateway.service import Service
 from rushes.model.names import Queue
 from rushes.settings import Settings
 from rushes.storage.stores import Stores
 from workers import toolchain
 from workers.scratch import scratch_folder
 from workflows.asset import AssetWorkflow
+from workflows.watch import WatchWorkflow
 from workflows.window import WindowWorkflow
 
-WORKFLOWS = [AssetWorkflow, WindowWorkflow]
+WORKFLOWS = [AssetWorkflow, WatchWorkflow, WindowWorkflow]
 # Importing these anew for every run would cost more than the run. The sandbox still guards their calls.
 RUNNER = SandboxedWorkflowRunner(restrictions=SandboxRestrictions.default.with_passthrough_all_modules())
 _IO_SLOTS = 16
@@ -39,7 +42,7 @@ def cpu_slots(settings: Settings) -> int:
 async def build_workers(
     settings: Settings, client: Client, stores: Stores, catalog: Catalog | None, queues: Collection[Queue]
 ) -> AsyncIterator[list[Worker]]:
-    """Only the control queue needs the catalog, and only the cpu and gpu queues need ffmpeg."""
+    """Only the control queue and watches need the catalog, and only the cpu and gpu queues need ffmpeg."""
     async with AsyncExitStack() as stack:
 
         async def options(queue: Queue) -> dict[str, Any]:
@@ -54,7 +57,9 @@ async def build_workers(
                     "sticky_queue_schedule_to_start_timeout": timedelta(seconds=2),
                 }
             if queue == Queue.IO:
-                groups = IngestActivities(settings, stores), RevisionActivities(settings, stores)
+                groups: list[object] = [IngestActivities(settings, stores), RevisionActivities(settings, stores)]
+                if catalog and settings.config:
+                    groups.append(WatchActivities(await Service.open(settings, catalog, stores, client)))
                 return {"activities": _activities(*groups), "max_concurrent_activities": _IO_SLOTS}
             ffmpeg = await toolchain.find(toolchain.FFMPEG, settings.ffmpeg)
             scratch = stack.enter_context(scratch_folder(settings.scratch_root))

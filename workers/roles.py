@@ -5,7 +5,7 @@ import os
 import signal
 import socket
 from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from typing import Any
 
 import structlog
@@ -13,12 +13,14 @@ from temporalio.client import Client
 
 from rushes.catalog.catalog import Catalog
 from rushes.gateway.service import Service
+from rushes.model.config import load_config
 from rushes.model.errors import Code, RushesError
 from rushes.model.names import Queue
 from rushes.settings import Settings
 from rushes.storage.stores import Stores
 from rushes.tasks import together
 from workers.queues import build_workers
+from workers.upkeep import keep_up
 
 log = structlog.get_logger()
 
@@ -43,8 +45,9 @@ def on_stop_signal() -> asyncio.Event:
 
 
 async def work(settings: Settings, client: Client, queues: Collection[Queue], stop: asyncio.Event) -> None:
+    watching = Queue.IO in queues and bool(load_config(settings.config).watches)
     async with (
-        opened(settings, Queue.CONTROL in queues) as (stores, catalog),
+        opened(settings, Queue.CONTROL in queues or watching) as (stores, catalog),
         build_workers(settings, client, stores, catalog, queues) as workers,
     ):
 
@@ -53,7 +56,8 @@ async def work(settings: Settings, client: Client, queues: Collection[Queue], st
             await together(*(worker.shutdown() for worker in workers))
 
         log.info("working", queues=[queue.value for queue in queues])
-        await together(*(worker.run() for worker in workers), shut_down())
+        upkeep = [keep_up(settings, client, catalog, stop)] if catalog and Queue.CONTROL in queues else []
+        await together(*(worker.run() for worker in workers), *upkeep, shut_down())
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -62,6 +66,12 @@ def listen(host: str, port: int) -> socket.socket:
     except OSError as error:
         message = f"Cannot listen on {host}:{port}: {os.strerror(error.errno or 0)}. Choose another --port."
         raise RushesError(Code.UNAVAILABLE, message) from None
+
+
+def serving_grpc(service: Service, host: str, port: int) -> AbstractAsyncContextManager[str]:
+    from rushes.gateway.rpc import grpc_server  # workers do without it
+
+    return grpc_server(service, host, port)
 
 
 async def serve(service: Service, listener: socket.socket, stop: asyncio.Event) -> None:
@@ -76,6 +86,8 @@ async def serve(service: Service, listener: socket.socket, stop: asyncio.Event) 
     # No access log: preview URLs hold their signature.
     config = uvicorn.Config(create_app(service), log_config=None, access_log=False, timeout_graceful_shutdown=3)
     server = Server(config)
+    # asyncio sets this only on sockets made with an explicit protocol. Without it, a reply can wait 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
     async def shut_down() -> None:
         await stop.wait()

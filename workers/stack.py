@@ -17,13 +17,15 @@ from rushes.settings import LocalStack, Settings
 from rushes.tasks import together
 from workers import toolchain
 from workers.devserver import DevServer, dev_server
-from workers.roles import listen, on_stop_signal, opened, serve
+from workers.roles import listen, on_stop_signal, opened, serve, serving_grpc
 from workers.scratch import locked
 
 log = structlog.get_logger()
 
 
-async def run_stack(settings: Settings, port: int, workers: bool, on_ready: Callable[[LocalStack], None]) -> None:
+async def run_stack(
+    settings: Settings, port: int, grpc_port: int, workers: bool, on_ready: Callable[[LocalStack], None]
+) -> None:
     settings.home.mkdir(parents=True, exist_ok=True, mode=0o700)
     with ExitStack() as held:
         try:
@@ -47,15 +49,18 @@ async def run_stack(settings: Settings, port: int, workers: bool, on_ready: Call
             except RushesError:
                 token = await catalog.keys.create(Caller(name="local", roles=frozenset({Role.ADMIN})))
             url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-            stack = LocalStack(url=url, token=token, temporal_address=server.address, temporal_ui=server.ui)
             client = await server.connect()
             service = await Service.open(
                 settings.model_copy(update={"url": settings.url or url}), catalog, stores, client
             )
-            _announce(settings, stack)
-            on_ready(stack)
-            jobs = [serve(service, listener, stop), _watch(server, stop)]
-            await together(*jobs, *([_keep_worker(settings, stop)] if workers else []))
+            async with serving_grpc(service, "127.0.0.1", grpc_port) as grpc:
+                stack = LocalStack(
+                    url=url, token=token, temporal_address=server.address, temporal_ui=server.ui, grpc_address=grpc
+                )
+                _announce(settings, stack)
+                on_ready(stack)
+                jobs = [serve(service, listener, stop), _watch(server, stop)]
+                await together(*jobs, *([_keep_worker(settings, stop)] if workers else []))
 
 
 def _announce(settings: Settings, stack: LocalStack) -> None:

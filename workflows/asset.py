@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from contextlib import suppress
+from collections.abc import Callable
 
 from temporalio import workflow
 from temporalio.api.common.v1 import Payload
@@ -12,8 +12,9 @@ from temporalio.exceptions import FailureError
 from rushes.model import names
 from rushes.model.asset import Asset, Decision, Intake, Problem
 from rushes.model.errors import VERDICTS_ON_BYTES, Code, Route
-from rushes.model.job import Answer, Job, Retry
+from rushes.model.job import Amend, Answer, Job, Retry, Revise
 from rushes.model.state import AT_REST, State
+from workflows import revising
 from workflows.lifecycle import Lifecycle
 from workflows.record import Record, event
 from workflows.resume import resumed
@@ -27,10 +28,9 @@ _NOTHING = RawValue(Payload())
 class AssetWorkflow:
     @workflow.init
     def __init__(self, job: Job) -> None:
-        self._job = job
         self._record = Record()
         self._review = Review(self._record, job.policy.review)
-        self._lifecycle = Lifecycle(job, self._record, self._review)
+        self._lifecycle = Lifecycle(self._record, self._review)
         self._work: asyncio.Task[None] | None = None
         self._refetches = 0
 
@@ -38,10 +38,9 @@ class AssetWorkflow:
     async def run(self, job: Job) -> Asset:
         # A command can start a closed workflow again, so the state comes from the catalog and not from the input.
         await self._record.load(job.asset_id)
-        if worked := self._state not in AT_REST:
-            await self._work_until_at_rest()
-        await self._settle()
-        if worked and self._state == State.FAILED and self._record.asset.error:
+        while not (self._record.asset.idle and self._settled):
+            await self._take_turn()
+        if self._work and self._state == State.FAILED and self._record.asset.error:
             raise failure(self._record.asset.error)
         return self._record.asset
 
@@ -49,21 +48,39 @@ class AssetWorkflow:
     def _state(self) -> State:
         return self._record.asset.state
 
-    async def _work_until_at_rest(self) -> None:
-        self._work = asyncio.create_task(self._advance())
+    @property
+    def _settled(self) -> bool:
+        return workflow.all_handlers_finished() and self._record.saved
+
+    async def _take_turn(self) -> None:
+        """One thing at a time, each to its end: so a sweep never meets the files of the next revision."""
+        if self._record.asset.idle:
+            await self._until(lambda: self._settled or not self._record.asset.idle)
+            return
+        if self._state in AT_REST:
+            task = asyncio.create_task(self._lifecycle.tidy())
+        else:
+            task = self._work = asyncio.create_task(self._advance())
+        await self._until(task.done)
         try:
-            await asyncio.shield(self._work)
-        except asyncio.CancelledError:
-            await self._stop(names.TEMPORAL_OPERATOR)  # unless our own cancel did it, it came from Temporal
-            with suppress(asyncio.CancelledError):
-                await self._work
+            if not task.cancelled():
+                task.result()
         except HistoryFull:
-            await self._settle()
-            if self._state != State.REJECTED:
-                workflow.continue_as_new(self._job)
-            await self._lifecycle.run()  # a rejection came in meanwhile, and a new run would take it as done
-        if self._state in (State.CANCELLED, State.FAILED):
-            await self._lifecycle.sweep()
+            await self._until(lambda: self._settled or self._state in AT_REST)
+            if self._state not in AT_REST:
+                workflow.continue_as_new(self._record.job)
+
+    async def _until(self, condition: Callable[[], bool]) -> None:
+        while not condition():
+            try:
+                await workflow.wait_condition(condition)
+            except asyncio.CancelledError:  # a cancel from Temporal counts as ours does
+                await self._stop(names.TEMPORAL_OPERATOR)
+
+    def _interrupt(self) -> None:
+        """Call it with the change of state, with no wait between: the work must never see that state."""
+        if self._work:
+            self._work.cancel()
 
     async def _advance(self) -> None:
         while self._state != State.FAILED:
@@ -78,7 +95,7 @@ class AssetWorkflow:
 
     async def _route(self, problem: Problem) -> None:
         """The activity's own retries are used up, or do not apply."""
-        asset, policy = self._record.asset, self._job.policy
+        asset, policy = self._record.asset, self._record.job.policy
         route = policy.route(problem.code)
         may_refetch = problem.code in VERDICTS_ON_BYTES and asset.intake.link and self._refetches < policy.refetches
         if route == Route.RETRY and may_refetch:
@@ -91,13 +108,13 @@ class AssetWorkflow:
     async def _stop(self, actor: str) -> bool:
         if self._state in AT_REST:
             return False
-        assert self._work
-        self._work.cancel()
+        self._interrupt()
         await self._record.enter(State.CANCELLED, event("cancel", actor))
         return True
 
-    async def _settle(self) -> None:
-        await workflow.wait_condition(lambda: workflow.all_handlers_finished() and self._record.saved)
+    async def _tidied(self) -> None:
+        while self._record.asset.tidying:
+            await workflow.wait_condition(lambda: not self._record.asset.tidying)
 
     def _answer(self, refusal: Problem | None = None) -> Answer:
         return Answer(asset=self._record.asset, refusal=refusal)
@@ -143,6 +160,48 @@ class AssetWorkflow:
         self._refetches = 0
         state, changes = resumed(self._record.asset, retry.intake)
         await self._record.enter(state, event("retry", retry.actor), **changes)
+        return self._answer()
+
+    @workflow.update(name=names.AMEND_UPDATE)
+    async def amend(self, amend: Amend) -> Answer:
+        await self._record.ready()
+        if not self._record.asset.deleted:
+            changes = amend.model_dump(exclude={"actor"}, exclude_none=True)
+            await self._record.change(event("amend", amend.actor, **changes), **changes)
+        return self._answer()
+
+    @workflow.update(name=names.REVISE_UPDATE)
+    async def revise(self, revise: Revise) -> Answer:
+        await self._record.ready()
+        await self._tidied()
+        if refusal := revising.refusal(self._record, revise):
+            return self._answer(refusal)
+        self._interrupt()
+        await revising.revise(self._record, revise)
+        return self._answer()
+
+    @workflow.update(name=names.WITHDRAW_UPDATE)
+    async def withdraw(self, actor: str) -> Answer:
+        await self._record.ready()
+        if self._state != State.WITHDRAWN:
+            if not self._record.asset.live_revision and not revising.is_publishing(self._record.asset):
+                return self._wrong_state("published")
+            self._interrupt()
+            await revising.withdraw(self._record, actor)
+        return await self._once_tidied()
+
+    @workflow.update(name=names.DELETE_UPDATE)
+    async def delete(self, actor: str) -> Answer:
+        await self._record.ready()
+        if not self._record.asset.deleted:
+            self._interrupt()
+            await revising.delete(self._record, actor)
+        return await self._once_tidied()
+
+    async def _once_tidied(self) -> Answer:
+        """Whoever takes something down is answered when it is down."""
+        await self._tidied()
+        await workflow.wait_condition(lambda: self._record.saved)
         return self._answer()
 
 

@@ -12,9 +12,9 @@ from temporalio.common import RetryPolicy
 from activities.record import RecordActivities
 from rushes.model.asset import Asset, Event
 from rushes.model.errors import Code
-from rushes.model.job import Save
-from rushes.model.state import BUSY, State
-from rushes.temporal import STAGE
+from rushes.model.job import Job, Save
+from rushes.model.state import AT_REST, BUSY, State
+from rushes.temporal import STAGE, TITLE
 
 log = structlog.get_logger()
 
@@ -28,13 +28,16 @@ _CATALOG: dict[str, Any] = {
 
 class Record:
     asset: Asset
+    job: Job  # a change of it is saved with the next change of the asset
 
     def __init__(self) -> None:
         self._loaded = False
         self._saving = 0
 
     async def load(self, asset_id: str) -> None:
-        self.asset = await workflow.execute_local_activity_method(RecordActivities.load_asset, asset_id, **_CATALOG)
+        found = await workflow.execute_local_activity_method(RecordActivities.load_asset, asset_id, **_CATALOG)
+        assert found.job
+        self.asset, self.job, self._first_job = found.asset, found.job, found.job
         self._loaded = True
         self._show()
 
@@ -49,7 +52,8 @@ class Record:
     async def enter(self, state: State, *events: Event, **changes: Any) -> None:
         if state != self.asset.state:
             error = changes.setdefault("error", None)
-            changes |= {"state": state, "state_since": workflow.now()}
+            changes |= {"state": state, "state_since": workflow.now(), "tidying": state in AT_REST}
+            changes["sequence"] = self.asset.sequence + 1
             changes["progress"] = float(state in (State.IN_REVIEW, State.PUBLISHED))
             events += (event("state", state=state.value, **(error.model_dump(mode="json") if error else {})),)
         if events or changes:
@@ -57,19 +61,22 @@ class Record:
 
     async def change(self, *events: Event, **changes: Any) -> None:
         """The change holds from this call on. The call returns when the catalog has it."""
-        before = self.asset.state
+        before = self.asset
         # Counted from the clock, versions still rise after a run was reset to an earlier point.
         version = max(self.asset.version + 1, workflow.time_ns() // 1000)
         self.asset = self.asset.replace(version=version, **changes)
-        if self.asset.state != before:
-            workflow.upsert_search_attributes([STAGE.value_set(self.asset.state.value)])
+        if (self.asset.state, self.asset.title) != (before.state, before.title):
+            shown = [STAGE.value_set(self.asset.state.value), TITLE.value_set(self.asset.title)]
+            workflow.upsert_search_attributes(shown)
         self._show()
         if not workflow.unsafe.is_replaying():
             for each in events:
                 ids = {"asset": self.asset.id, "workflow": self.asset.id, "attempt": workflow.info().attempt}
                 log.info(each.kind, **ids, **each.detail, **({"actor": each.actor} if each.actor else {}))
         self._saving += 1
-        await asyncio.shield(self._save(Save(asset=self.asset, events=events)))
+        # Saves can overtake each other, so once the job has changed, each of them carries it.
+        job = None if self.job is self._first_job else self.job
+        await asyncio.shield(self._save(Save(asset=self.asset, events=events, job=job)))
 
     async def _save(self, save: Save) -> None:
         await workflow.execute_local_activity_method(RecordActivities.save_asset, save, **_CATALOG)

@@ -14,14 +14,16 @@ def resumed(asset: Asset, given: Intake) -> tuple[State, dict[str, Any]]:
     new_checksum = bool(given.sha256 or given.md5)
     if new_checksum:
         intake = intake.replace(sha256=given.sha256, md5=given.md5)
-    if given.size is not None:
-        fresh = True
+    if not asset.source:
+        intake = intake.replace(room=given.room)
+    if given.size is not None or (asset.error and asset.error.code == Code.UPLOAD_EXPIRED):
+        fresh, intake = True, intake.replace(uploaded=False)
     elif given.link:  # a new URL can carry on a download that broke off
         fresh = bad_copy or asset.source is not None or not intake.link
     else:
         fresh = bad_copy and bool(intake.link) and not new_checksum
     if given.link or given.size is not None:
-        intake = intake.replace(link=given.link, size=given.size, uploaded=False)
+        intake = intake.replace(link=given.link, size=given.size, uploaded=False, room=given.room)
     if fresh:
         intake = intake.replace(generation=intake.generation + 1)
     if intake != asset.intake or not asset.source:

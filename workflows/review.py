@@ -1,7 +1,5 @@
 """Waiting for a person's decision. Signals and the gateway's update both end in `decide`."""
 
-import asyncio
-from contextlib import suppress
 from datetime import timedelta
 
 from temporalio import workflow
@@ -12,7 +10,7 @@ from rushes.model.names import TEMPORAL_OPERATOR
 from rushes.model.policy import ReviewPolicy
 from rushes.model.state import State
 from workflows.record import Record, event
-from workflows.steps import failure
+from workflows.steps import failure, within
 
 POLICY_ACTOR = "policy"
 
@@ -28,7 +26,7 @@ class Review:
     async def wait_for_decision(self, source: Verified, revision: str) -> Decision:
         record, policy = self._record, self._policy
         if not record.asset.decision:
-            await record.enter(State.IN_REVIEW, source=source, revision=revision)
+            await self._open(source, revision)
         expiry = record.asset.state_since + timedelta(seconds=policy.expire_seconds)
         while not (decision := record.asset.decision):
             if workflow.info().is_continue_as_new_suggested():
@@ -41,15 +39,22 @@ class Review:
         await workflow.wait_condition(lambda: record.saved)
         return decision
 
+    async def _open(self, source: Verified, revision: str) -> None:
+        """Other rungs of the live revision's source and edit inherit its approval. Anything else is reviewed."""
+        job, made = self._record.job, {"source": source, "revision": revision}
+        if job.live and (job.live.source_sha256, job.live.edit.but_rungs()) == (source.sha256, job.but_rungs()):
+            given = job.live.decision
+            inherited = event("approval_inherited", given.actor, revision=revision, origin=given.revision)
+            await self._record.enter(State.PUBLISHING, inherited, decision=given.replace(revision=revision), **made)
+        else:
+            await self._record.enter(State.IN_REVIEW, **made)
+
     async def _woken(self, seconds: float) -> bool:
-        with suppress(asyncio.TimeoutError):
-            await workflow.wait_condition(
-                lambda: bool(self._record.asset.decision) or workflow.info().is_continue_as_new_suggested(),
-                timeout=seconds,
-                timeout_summary="review reminder or expiry",
-            )
-            return True
-        return False
+        return await within(
+            seconds,
+            "review reminder or expiry",
+            lambda: bool(self._record.asset.decision) or workflow.info().is_continue_as_new_suggested(),
+        )
 
     async def _expire(self, revision: str) -> None:
         if self._policy.on_expiry == "suspend":

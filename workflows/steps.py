@@ -1,5 +1,6 @@
 """Running activities under a policy, and reading their failures."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -46,6 +47,16 @@ async def step(
     )
     result: T = (await together(handle))[0]
     return result
+
+
+async def within(seconds: float, summary: str, condition: Callable[[], bool]) -> bool:
+    """Whether the condition came true in time."""
+    try:
+        # On its own, a wait with a timeout swallows a cancel that comes in the same moment as the condition.
+        await together(workflow.wait_condition(condition, timeout=seconds, timeout_summary=summary))
+    except asyncio.TimeoutError:  # noqa: UP041 (the bare name is Temporal's here)
+        return False
+    return True
 
 
 def problem_of(error: BaseException) -> Problem:

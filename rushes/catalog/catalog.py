@@ -3,6 +3,8 @@ from typing import Self
 from rushes.catalog.assets import Assets
 from rushes.catalog.database import Database
 from rushes.catalog.keys import Keys
+from rushes.catalog.unsettled import Unsettled
+from rushes.catalog.webhooks import Webhooks
 
 
 class Catalog:
@@ -10,6 +12,8 @@ class Catalog:
         self.database = database
         self.assets = Assets(database)
         self.keys = Keys(database)
+        self.unsettled = Unsettled(database)
+        self.webhooks = Webhooks(database)
 
     @classmethod
     async def open(cls, url: str) -> Self:

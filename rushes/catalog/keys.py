@@ -1,31 +1,59 @@
 """API keys, and the secrets that gateway replicas share."""
 
+from datetime import UTC, datetime
 from hashlib import sha256
-from secrets import token_urlsafe
+from secrets import token_hex, token_urlsafe
+from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select, update
 
 from rushes.catalog.database import Database
 from rushes.catalog.schema import keys, secrets
-from rushes.model.caller import Caller
+from rushes.model.caller import Caller, Key
 from rushes.model.errors import Code, RushesError
+
+_BY_HASH, _BY_ID = (select(keys.c.record).where(by == bindparam("value")) for by in (keys.c.sha256, keys.c.id))
 
 
 class Keys:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    async def create(self, caller: Caller) -> str:
-        token = f"rk_{token_urlsafe(32)}"
-        row = {"sha256": _hashed(token), "caller": caller.model_dump_json()}
+    async def issue(self, caller: Caller) -> Key:
+        settled = caller.model_dump(include={"name", "tenant", "roles", "rate_limit"})
+        key, token = Key(id=token_hex(8), created_at=datetime.now(UTC), **settled), f"rk_{token_urlsafe(32)}"
+        row = {"id": key.id, "sha256": _hashed(token), "tenant": key.tenant, "record": key.model_dump_json()}
         await self._db.write(lambda connection: connection.execute(keys.insert(), row))
-        return token
+        return key.replace(token=token)
+
+    async def create(self, caller: Caller) -> str:
+        return str((await self.issue(caller)).token)
 
     async def caller(self, token: str) -> Caller:
-        query = select(keys.c.caller).where(keys.c.sha256 == _hashed(token))
-        if not (record := await self._db.read(lambda connection: connection.scalar(query))):
+        return await self._caller(_BY_HASH, _hashed(token))
+
+    async def holder(self, key_id: str) -> Caller:
+        return await self._caller(_BY_ID, key_id)
+
+    async def _caller(self, query: Any, value: str) -> Caller:
+        record = await self._db.read(lambda connection: connection.scalar(query, {"value": value}))
+        if not record or (key := Key.model_validate_json(record)).revoked_at:
             raise RushesError(Code.UNAUTHENTICATED)
-        return Caller.model_validate_json(record)
+        return Caller(name=key.name, tenant=key.tenant, roles=key.roles, rate_limit=key.rate_limit, key_id=key.id)
+
+    async def of(self, tenant: str | None) -> list[Key]:
+        """A tenant's keys, or everyone's."""
+        query = select(keys.c.record).where(keys.c.tenant == tenant) if tenant else select(keys.c.record)
+        records = await self._db.read(lambda connection: connection.scalars(query).all())
+        return sorted(map(Key.model_validate_json, records), key=lambda key: key.created_at)
+
+    async def revoke(self, key_id: str, tenant: str | None) -> Key:
+        if not (key := next((key for key in await self.of(tenant) if key.id == key_id), None)):
+            raise RushesError(Code.NOT_FOUND, "There is no such key.")
+        key = key.replace(revoked_at=key.revoked_at or datetime.now(UTC))
+        query = update(keys).where(keys.c.id == key_id).values(record=key.model_dump_json())
+        await self._db.write(lambda connection: connection.execute(query))
+        return key
 
     async def secret(self, name: str) -> str:
         """Made on first use."""
@@ -40,4 +68,4 @@ class Keys:
 
 def _hashed(token: str) -> str:
     # A token is 256 random bits, so a slow hash would add nothing.
-    return sha256(token.encode()).hexdigest()
+    return sha256(token.encode(errors="replace")).hexdigest()

@@ -1,21 +1,37 @@
-from sqlalchemy import BigInteger, Column, ForeignKey, Index, Integer, MetaData, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, MetaData, Table, Text
 
 VERSION = "0001"  # the newest migration
 
 metadata = MetaData()
 
-# `record` is the Asset and `job` the Job, as JSON. The other columns repeat what is searched by.
+# `record` is the Asset and `job` the Job, as JSON. Most other columns repeat what is searched or summed.
+# Times are epoch seconds, which both databases compare alike.
 assets = Table(
     "assets",
     metadata,
     Column("id", Text, primary_key=True),
     Column("tenant", Text, nullable=False),
     Column("state", Text, nullable=False),
+    Column("state_since", Double, nullable=False),
+    Column("error_code", Text),
+    Column("batch", Text),
+    Column("stored_bytes", BigInteger, nullable=False),
+    Column("media_seconds", Double, nullable=False),
+    Column("check_at", Double),  # when to make sure that it has a run; null if it needs none
+    Column("idempotency_key", Text),
+    Column("request_hash", Text),
+    Column("external_id", Text),  # this and the metadata are not in the record
+    Column("metadata", Text, nullable=False),
     Column("version", BigInteger, nullable=False),
     Column("record", Text, nullable=False),
     Column("job", Text, nullable=False),
     Index("assets_by_tenant", "tenant", "id"),
     Index("assets_by_state", "tenant", "state", "id"),
+    Index("assets_by_error", "tenant", "error_code", "id"),
+    Index("assets_by_batch", "tenant", "batch", "id"),
+    Index("assets_by_external_id", "tenant", "external_id", "id"),
+    Index("assets_by_key", "tenant", "idempotency_key", unique=True),
+    Index("assets_to_check", "check_at"),
 )
 
 events = Table(
@@ -27,11 +43,23 @@ events = Table(
     Column("record", Text, nullable=False),
 )
 
+# Running sums over a tenant's assets, changed in the same transactions.
+usage = Table(
+    "usage",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("stored_bytes", BigInteger, nullable=False),
+    Column("media_seconds", Double, nullable=False),
+)
+
 keys = Table(
     "keys",
     metadata,
-    Column("sha256", Text, primary_key=True),
-    Column("caller", Text, nullable=False),
+    Column("id", Text, primary_key=True),
+    Column("sha256", Text, nullable=False),
+    Column("tenant", Text, nullable=False),
+    Column("record", Text, nullable=False),
+    Index("keys_by_hash", "sha256", unique=True),
 )
 
 secrets = Table(
@@ -39,4 +67,32 @@ secrets = Table(
     metadata,
     Column("name", Text, primary_key=True),
     Column("value", Text, nullable=False),
+)
+
+webhooks = Table(
+    "webhooks",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("tenant", Text, nullable=False),
+    Column("url", Text, nullable=False),
+    Column("secret", Text, nullable=False),
+    Column("enabled", Boolean, nullable=False),
+    Index("webhooks_by_tenant", "tenant"),
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("webhook_id", Text, ForeignKey("webhooks.id", ondelete="CASCADE"), primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("asset_id", Text, nullable=False),
+    Column("payload", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("last_result", Text),
+    Column("due_at", Double),  # null unless it is pending
+    Column("ended_at", Double),
+    Index("deliveries_due", "webhook_id", "due_at"),
+    Index("deliveries_ended", "ended_at"),
+    Index("deliveries_by_asset", "asset_id"),
 )

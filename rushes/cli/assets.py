@@ -3,12 +3,31 @@
 They import what they need when they run, so that `rushes --help` and the other commands start quickly.
 """
 
+import hashlib
+import json
+import os
+import re
+import shlex
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rushes.cli.frame import FAILED, AssetId, Json, Md5, ProfileOption, Sha256, SubtitleFiles, command
+from rushes.cli.frame import (
+    FAILED,
+    AssetId,
+    ExternalId,
+    Json,
+    Md5,
+    Meta,
+    ProfileOption,
+    Sha256,
+    SubtitleFiles,
+    command,
+    connect,
+    metadata_from,
+)
 from rushes.model.state import AT_REST, State
 
 if TYPE_CHECKING:
@@ -26,12 +45,6 @@ _WAY = [
 ]
 
 
-def _client() -> "AsyncClient":
-    from rushes.client import AsyncClient
-
-    return AsyncClient()
-
-
 async def _upload(client: "AsyncClient", asset_id: str, path: Path) -> None:
     from rushes.cli.display import upload_bar
 
@@ -42,30 +55,49 @@ async def _upload(client: "AsyncClient", asset_id: str, path: Path) -> None:
 @app.command()
 @command
 async def submit(
-    sources: Annotated[list[str], typer.Argument(metavar="FILE|URL...")],
+    sources: Annotated[list[str], typer.Argument(metavar="FILE|FOLDER|URL...")],
     profile: ProfileOption = "default",
     sha256: Sha256 = None,
     md5: Md5 = None,
     priority: Annotated[int, typer.Option(min=1, max=5, help="1 goes first; 5 is idle work.")] = 3,
     title: Annotated[str, typer.Option(help="By default, the file's name.")] = "",
     subtitles: SubtitleFiles = None,
+    batch: Annotated[str | None, typer.Option(help="By default, a folder's name.")] = None,
+    store: Annotated[str | None, typer.Option(help="One of the tenant's named stores.")] = None,
+    external_id: ExternalId = None,
+    meta: Meta = None,
     as_json: Json = False,
 ) -> None:
-    """Start an asset for each file or URL."""
+    """Start an asset for each file or URL. A folder becomes a batch, and submitting it again adds what is missing."""
     from rushes.cli.display import show, show_list
-    from rushes.cli.sources import local_file, new_asset
+    from rushes.cli.sources import checksums_beside, files_in, local_file, new_asset
 
-    if len(sources) > 1 and (sha256 or md5 or subtitles):
+    folders = [Path(source) for source in sources if Path(source).is_dir()]
+    if (len(sources) > 1 or folders) and (sha256 or md5 or subtitles):
         raise typer.BadParameter("a checksum or subtitles belong to a single source")
-    requests = [new_asset(s, profile, subtitles, title, sha256=sha256, md5=md5, priority=priority) for s in sources]
+    if folders and not batch:
+        batch = re.sub(r"[^\w .:@+-]", "_", folders[0].resolve().name).lstrip(" .:@+-")[:200] or "batch"
+    common = {"priority": priority, "batch": batch, "store": store, "metadata": metadata_from(meta)}
+    common |= {"external_id": external_id, "sha256": sha256, "md5": md5}
+    jobs: list[tuple[str, dict[str, str], str | None]] = []
+    for source in sources:
+        if (folder := Path(source)) not in folders:
+            jobs.append((source, {}, None))
+            continue
+        for file in files_in(folder):
+            identity = f"{batch}/{file.relative_to(folder)}/{file.stat().st_size}/{file.stat().st_mtime_ns}"
+            jobs.append((str(file), checksums_beside(file), hashlib.sha256(os.fsencode(identity)).hexdigest()))
+    requests = [new_asset(source, profile, subtitles, title, **common | sums) for source, sums, _ in jobs]
     assets = []
-    async with _client() as client:
-        for source, request in zip(sources, requests, strict=True):
-            asset = await client.create(request)
-            if path := local_file(source):
+    async with connect() as client:
+        for (source, _, key), request in zip(jobs, requests, strict=True):
+            asset = await client.create(request, key)
+            if asset.state == State.UPLOADING and (path := local_file(source)):
                 await _upload(client, asset.id, path)
             assets.append(await client.get(asset.id))
-    show(assets[0], as_json) if len(assets) == 1 else show_list(assets, as_json)
+    if folders:
+        print(f"Follow them with: rushes batch status {shlex.quote(str(batch))}", file=sys.stderr)
+    show(assets[0], as_json) if len(assets) == 1 and not folders else show_list(assets, as_json)
 
 
 @app.command()
@@ -82,7 +114,7 @@ async def status(
         # A state that lasts a moment can be over between two looks.
         return wait in (None, state) or (state in _WAY and wait in _WAY[: _WAY.index(state)])
 
-    async with _client() as client:
+    async with connect() as client:
         asset = await follow(
             lambda: client.get(asset_id),
             lambda asset: reached(asset.state) or asset.state in AT_REST | {State.SUSPENDED},
@@ -95,6 +127,8 @@ async def status(
 @command
 async def list_assets(
     state: Annotated[State | None, typer.Option()] = None,
+    batch: str | None = None,
+    external_id: ExternalId = None,
     limit: Annotated[int, typer.Option(min=1)] = 100,
     as_json: Json = False,
 ) -> None:
@@ -102,8 +136,8 @@ async def list_assets(
     from rushes.cli.display import show_list
 
     assets = []
-    async with _client() as client:
-        async for asset in client.assets(state):
+    async with connect() as client:
+        async for asset in client.assets(state, batch=batch, external_id=external_id):
             assets.append(asset)
             if len(assets) == limit:
                 break
@@ -116,7 +150,7 @@ async def approve(asset_id: AssetId, revision: Revision = None, as_json: Json = 
     """Approve an asset that is in review, which publishes it."""
     from rushes.cli.display import show
 
-    async with _client() as client:
+    async with connect() as client:
         show(await client.approve(asset_id, revision or (await client.get(asset_id)).revision or ""), as_json)
 
 
@@ -131,7 +165,7 @@ async def reject(
     """Reject an asset that is in review, which moves it to quarantine."""
     from rushes.cli.display import show
 
-    async with _client() as client:
+    async with connect() as client:
         seen = revision or (await client.get(asset_id)).revision or ""
         show(await client.reject(asset_id, seen, reason), as_json)
 
@@ -142,7 +176,7 @@ async def cancel(asset_id: AssetId, as_json: Json = False) -> None:
     """Stop an asset that is under way. Its source is kept."""
     from rushes.cli.display import show
 
-    async with _client() as client:
+    async with connect() as client:
         show(await client.cancel(asset_id), as_json)
 
 
@@ -165,9 +199,28 @@ async def retry(
     from rushes.model.requests import SourceRequest
 
     fields = {**(source_fields(source) if source else {}), "sha256": sha256, "md5": md5}
-    async with _client() as client:
+    async with connect() as client:
         asset = await client.retry(asset_id, parse(SourceRequest, fields, "arguments"))
         if source and (path := local_file(source)):
             await _upload(client, asset_id, path)
             asset = await client.get(asset_id)
     show(asset, as_json)
+
+
+@app.command()
+@command
+async def withdraw(asset_id: AssetId, as_json: Json = False) -> None:
+    """Take a published asset down. Its source and renditions are kept."""
+    from rushes.cli.display import show
+
+    async with connect() as client:
+        show(await client.withdraw(asset_id), as_json)
+
+
+@app.command()
+@command
+async def delete(asset_id: AssetId, as_json: Json = False) -> None:
+    """Take an asset down, and erase its source and renditions for good."""
+    async with connect() as client:
+        await client.delete(asset_id)
+    print(json.dumps({"id": asset_id, "deleted": True}) if as_json else f"Deleted {asset_id}.")

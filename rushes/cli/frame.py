@@ -6,11 +6,14 @@ import json
 import sys
 from collections.abc import Callable, Coroutine
 from pathlib import Path
-from typing import Annotated, Any, ParamSpec
+from typing import TYPE_CHECKING, Annotated, Any, ParamSpec
 
 import typer
 
 from rushes.model.errors import Code, RushesError
+
+if TYPE_CHECKING:
+    from rushes.client import AsyncClient
 
 P = ParamSpec("P")
 FAILED, USAGE, REJECTED, INTERRUPTED = 1, 2, 3, 130
@@ -18,6 +21,8 @@ FAILED, USAGE, REJECTED, INTERRUPTED = 1, 2, 3, 130
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 AssetId = Annotated[str, typer.Argument(metavar="ID")]
 ProfileOption = Annotated[str, typer.Option("--profile", metavar="NAME|FILE", help="How to encode.")]
+Meta = Annotated[list[str] | None, typer.Option("--meta", metavar="NAME=VALUE", help="Can be repeated.")]
+ExternalId = Annotated[str | None, typer.Option(help="Your own id for the asset.")]
 Sha256 = Annotated[str | None, typer.Option(metavar="HEX", help="What the source must hash to.")]
 Md5 = Annotated[str | None, typer.Option(metavar="HEX", help="What the source must hash to.")]
 SubtitleFiles = Annotated[
@@ -48,6 +53,18 @@ def command(function: Callable[P, Coroutine[Any, Any, int | None]]) -> Callable[
         raise typer.Exit(status or 0)
 
     return run
+
+
+def connect() -> "AsyncClient":
+    from rushes.client import AsyncClient  # aiohttp is slow to import
+
+    return AsyncClient()
+
+
+def metadata_from(pairs: list[str] | None) -> dict[str, str]:
+    if bare := [pair for pair in pairs or () if "=" not in pair]:
+        raise RushesError(Code.INVALID_REQUEST, f"--meta {bare[0]}: write it as NAME=VALUE.")
+    return dict(pair.split("=", 1) for pair in pairs or ())
 
 
 def printable(text: str) -> str:

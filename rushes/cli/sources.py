@@ -4,9 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from rushes.cli.frame import printable
+from rushes.model import checksums
 from rushes.model.base import parse
+from rushes.model.dropped import is_candidate
 from rushes.model.errors import Code, RushesError
-from rushes.model.profile import load_profile
+from rushes.model.profile import Profile, load_profile
 from rushes.model.requests import NewAsset
 
 
@@ -29,20 +31,36 @@ def source_fields(source: str) -> dict[str, Any]:
     return {"size": path.stat().st_size} if path else {"url": source}
 
 
-def new_asset(source: str, profile: str, subtitles: list[Path] | None, title: str = "", **more: Any) -> NewAsset:
+def files_in(folder: Path) -> list[Path]:
+    found = [path for path in folder.rglob("*") if path.is_file() and is_candidate(path.relative_to(folder).as_posix())]
+    if not found:
+        raise RushesError(Code.INVALID_REQUEST, f"{folder} holds no file to submit.")
+    return sorted(found)
+
+
+def checksums_beside(path: Path) -> dict[str, str]:
+    beside = {kind: file for kind, name in checksums.sidecars(path.name) if (file := path.with_name(name)).is_file()}
+    return {kind: checksums.read_checksum(file.read_bytes(), kind, path.name) for kind, file in beside.items()}
+
+
+def profile_choice(profile: str) -> str | Profile:
     is_file = Path(profile).suffix.lower() in (".yaml", ".yml") or Path(profile).name != profile
+    return load_profile(Path(profile)) if is_file else profile
+
+
+def new_asset(source: str, profile: str, subtitles: list[Path] | None, title: str = "", **more: Any) -> NewAsset:
     path = local_file(source)
     request = {
         **source_fields(source),
         "title": printable(title or (path.name if path else "")),
-        "profile": load_profile(Path(profile)) if is_file else profile,
-        "subtitles": [_subtitles(file) for file in subtitles or ()],
+        "profile": profile_choice(profile),
+        "subtitles": [read_subtitles(file) for file in subtitles or ()],
         **more,
     }
     return parse(NewAsset, request, "arguments")
 
 
-def _subtitles(path: Path) -> dict[str, str]:
+def read_subtitles(path: Path) -> dict[str, str]:
     import langcodes
 
     try:

@@ -1,5 +1,22 @@
 """The client of the REST gateway."""
 
+from rushes.client.blocking import Client
 from rushes.client.rest import AsyncClient
+from rushes.model.asset import Asset
+from rushes.model.errors import Code, RushesError
+from rushes.model.requests import Changes, NewAsset, Selection, SourceRequest, Subtitles
+from rushes.model.state import State
 
-__all__ = ["AsyncClient"]
+__all__ = [
+    "Asset",
+    "AsyncClient",
+    "Changes",
+    "Client",
+    "Code",
+    "NewAsset",
+    "RushesError",
+    "Selection",
+    "SourceRequest",
+    "State",
+    "Subtitles",
+]

@@ -1,4 +1,4 @@
-"""Subtitles and watermarks: checked when the request comes, and stored so that a job names only their hashes."""
+"""Subtitles and pictures: checked when the request comes, and stored so that a job names only their hashes."""
 
 import base64
 import binascii
@@ -8,11 +8,14 @@ from rushes.media.subtitles import read_cues
 from rushes.media.tracks import language_of
 from rushes.model import limits
 from rushes.model.errors import Code, RushesError
-from rushes.model.job import Caption
+from rushes.model.job import Caption, Poster
 from rushes.model.profile import Profile
 from rushes.model.requests import Subtitles
+from rushes.storage import layout
+from rushes.storage.store import Store
 
-_PICTURE_MARKS = (b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff")
+_PNG = b"\x89PNG\r\n\x1a\n"
+_PICTURE_MARKS = (_PNG, b"\xff\xd8\xff")
 
 
 class Attachments:
@@ -24,6 +27,15 @@ class Attachments:
             raise RushesError(Code.OVER_LIMIT, f"An attachment is over {limits.ATTACHMENT_BYTES // 2**20} MiB.")
         self.files[digest := sha256(data).hexdigest()] = data
         return digest
+
+    async def keep(self, store: Store, asset_id: str) -> None:
+        for digest, data in self.files.items():
+            await store.put(layout.attachment(asset_id, digest), data)
+
+    def poster(self, picture: bytes) -> Poster:
+        if not picture.startswith(_PICTURE_MARKS):
+            raise RushesError(Code.INVALID_REQUEST, "The poster must be a PNG or JPEG picture.")
+        return Poster(sha256=self._add(picture), size=len(picture), suffix="png" if picture[:8] == _PNG else "jpg")
 
     def caption(self, subtitles: Subtitles) -> Caption:
         if not read_cues(subtitles.text):

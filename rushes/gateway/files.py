@@ -8,6 +8,7 @@ from fastapi.responses import StreamingResponse
 
 from rushes.gateway.service import Service
 from rushes.model.errors import Code, RushesError
+from rushes.model.ids import store_of
 from rushes.model.revision import Revision
 from rushes.model.state import State
 from rushes.storage import layout, revisions
@@ -19,16 +20,19 @@ _REVISIONS_KEPT = 16
 
 def file_routes(service: Service) -> APIRouter:
     router = APIRouter(include_in_schema=False)
-    private = service.stores.private
     recent: OrderedDict[str, Revision] = OrderedDict()  # a long title's list is megabytes, and never changes
 
     @router.api_route("/media/{key:path}", methods=["GET", "HEAD"])
     async def published(key: str, request: Request) -> Response:
-        return await _send(request, service.stores.public, key, headers=public_headers(key))
+        stores = service.stores.named.get(store_of(key.partition("/")[0]), service.stores)
+        return await _send(request, stores.public, key, headers=public_headers(key))
 
     @router.api_route("/preview/{asset_id}/{revision}/{ticket}/{name:path}", methods=["GET", "HEAD"])
     async def preview(asset_id: str, revision: str, ticket: str, name: str, request: Request) -> Response:
         service.previews.check(asset_id, revision, ticket)
+        if (asset := await service.catalog.assets.get(asset_id)).deleted or asset.state == State.WITHDRAWN:
+            raise RushesError(Code.NOT_FOUND, "There is no such file.")
+        private = service.stores.of(asset_id).private
         recent[revision] = recent.get(revision) or await revisions.load(private, asset_id, revision)
         file = recent[revision].files.get(name)
         if len(recent) > _REVISIONS_KEPT:
@@ -36,7 +40,7 @@ def file_routes(service: Service) -> APIRouter:
         if not file:
             raise RushesError(Code.NOT_FOUND, "There is no such file.")
         keys = [file.key]
-        if (await service.catalog.assets.get(asset_id)).state == State.REJECTED:
+        if asset.state == State.REJECTED:
             keys.append(f"{layout.quarantine(asset_id, revision)}/{name}")
         return await _send(request, private, *keys, headers=Headers(content_type(name), "private, max-age=3600"))
 

@@ -1,14 +1,24 @@
 """The gateway's way to an asset's workflow."""
 
 import asyncio
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from google.protobuf.field_mask_pb2 import FieldMask
+from temporalio.api.common import v1 as common
 from temporalio.api.enums.v1 import PendingActivityState
-from temporalio.client import Client, WithStartWorkflowOperation, WorkflowUpdateRPCTimeoutOrCancelledError
+from temporalio.api.workflow.v1 import WorkflowExecutionOptions
+from temporalio.api.workflowservice.v1 import UpdateWorkflowExecutionOptionsRequest
+from temporalio.client import (
+    Client,
+    ScheduleOverlapPolicy,
+    WithStartWorkflowOperation,
+    WorkflowUpdateRPCTimeoutOrCancelledError,
+)
 from temporalio.common import Priority, SearchAttributePair, TypedSearchAttributes, WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode
 
@@ -16,11 +26,12 @@ from rushes.catalog.catalog import Catalog
 from rushes.model import names
 from rushes.model.asset import Asset
 from rushes.model.errors import Code, RushesError
-from rushes.model.job import Answer
+from rushes.model.job import Answer, Job
 from rushes.temporal import STAGE, TENANT, TITLE, pollers
 
 _PATIENCE = timedelta(seconds=2)  # a task that waits for longer may have nobody to take it
 _ANSWER_SECONDS = 20
+_RUN_CLOSED = (RPCStatusCode.NOT_FOUND, RPCStatusCode.ABORTED)
 
 
 @dataclass
@@ -35,9 +46,9 @@ class Runs:
     def __init__(self, client: Client, catalog: Catalog) -> None:
         self._client, self._catalog = client, catalog
 
-    async def start(self, asset: Asset, **signal: Any) -> None:
+    async def start(self, asset: Asset, job: Job | None = None, **signal: Any) -> None:
         """Harmless if it is running."""
-        job = await self._catalog.assets.job(asset.id)
+        job = job or await self._catalog.assets.job(asset.id)
         with _answering():
             await self._client.start_workflow(names.ASSET_WORKFLOW, job, **_options(asset), **signal)
 
@@ -47,15 +58,51 @@ class Runs:
     async def command(self, asset: Asset, name: str, argument: object) -> Asset:
         """Send an update, starting the workflow again if it has closed."""
         job = await self._catalog.assets.job(asset.id)
-        start: Any = WithStartWorkflowOperation(names.ASSET_WORKFLOW, job, **_options(asset))
         with _answering():
             async with asyncio.timeout(_ANSWER_SECONDS):
-                answer: Answer = await self._client.execute_update_with_start_workflow(
-                    name, argument, start_workflow_operation=start, result_type=Answer
-                )
+                answer = await self._update(asset, job, name, argument)
         if answer.refusal:
             raise RushesError(answer.refusal.code, answer.refusal.message)
         return answer.asset
+
+    async def _update(self, asset: Asset, job: Job, name: str, argument: object) -> Answer:
+        update_id = uuid.uuid4().hex
+        while True:
+            start: Any = WithStartWorkflowOperation(names.ASSET_WORKFLOW, job, **_options(asset))
+            try:
+                answer: Answer = await self._client.execute_update_with_start_workflow(
+                    name, argument, start_workflow_operation=start, result_type=Answer, id=update_id
+                )
+                return answer
+            except RPCError as error:
+                if error.status not in _RUN_CLOSED:  # it closed before it saw the update, so the next run takes it
+                    raise
+                await asyncio.sleep(0.05)
+
+    async def reprioritize(self, workflow_id: str, priority: int) -> None:
+        """Activities inherit their run's priority, so this also moves those that are already queued."""
+        request = UpdateWorkflowExecutionOptionsRequest(
+            namespace=self._client.namespace,
+            workflow_execution=common.WorkflowExecution(workflow_id=workflow_id),
+            workflow_execution_options=WorkflowExecutionOptions(priority=common.Priority(priority_key=priority)),
+            update_mask=FieldMask(paths=["priority.priority_key"]),
+        )
+        with _answering():
+            try:
+                await self._client.workflow_service.update_workflow_execution_options(request, retry=True)
+            except RPCError as error:
+                if error.status == RPCStatusCode.NOT_FOUND:  # closed; the next run starts with the new priority
+                    return
+                raise
+            run = await self._client.get_workflow_handle(workflow_id).describe()
+        for child in run.raw_description.pending_children:
+            await self.reprioritize(child.workflow_id, priority)
+
+    async def scan_now(self, watch: str) -> None:
+        """However many ask while a scan runs, one more follows it."""
+        with _answering():
+            schedule = self._client.get_schedule_handle(names.WATCH_SCHEDULE + watch)
+            await schedule.trigger(overlap=ScheduleOverlapPolicy.BUFFER_ONE)
 
     async def pulse(self, asset: Asset) -> Pulse:
         try:
@@ -63,7 +110,7 @@ class Runs:
                 return await self._pulse(asset.id)
         except (RPCError, TimeoutError) as error:
             if isinstance(error, RPCError) and error.status == RPCStatusCode.NOT_FOUND:
-                await self.start(asset)  # the gateway that created the asset died before it could
+                await self.start(asset)  # sooner than the upkeep would
                 return Pulse()
             return Pulse(notice="Temporal does not answer.")
 

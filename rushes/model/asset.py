@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from rushes.model.base import Model
 from rushes.model.errors import Code
-from rushes.model.state import State
+from rushes.model.state import AT_REST, State
 
 
 class Problem(Model):
@@ -23,6 +23,7 @@ class Intake(Model):
     uploaded: bool = False
     sha256: str | None = None
     md5: str | None = None
+    room: int | None = None  # what the tenant's quota left for a URL, whose size is not known beforehand
 
 
 class Verified(Model):
@@ -61,6 +62,9 @@ class Asset(Model):
     outputs: dict[str, str] = {}
     title: str
     tenant: str
+    external_id: str | None = None  # this and the metadata are the caller's, and never enter a history
+    metadata: dict[str, str] = {}
+    batch: str | None = None
     priority: int = 3
     revision: str | None = None
     live_revision: str | None = None
@@ -71,14 +75,31 @@ class Asset(Model):
     public_keys: dict[str, str] = {}  # where the outputs lie in the public store
     intake: Intake
     source: Verified | None = None
+    rendition_bytes: int = 0
     created_at: datetime
     state_since: datetime
     version: int = 0
+    sequence: int = 1  # counts changes of state
+    tidying: bool = False  # at rest, but files are still to be moved or erased
+    deleted: bool = False
 
     # The gateway fills these in when it answers.
     preview: dict[str, str] = {}  # signed URLs of the revision, public or not
     notice: str | None = None  # why nothing is happening
     eta_seconds: float | None = None
+
+    @property
+    def idle(self) -> bool:
+        """Its workflow has nothing to do."""
+        return self.state in AT_REST and not self.tidying
+
+    @property
+    def stored_bytes(self) -> int:
+        """What counts against the quota. An upload counts in full from the start, unless it was given up."""
+        expired = self.error is not None and self.error.code == Code.UPLOAD_EXPIRED
+        if self.deleted or (not self.source and not self.intake.uploaded and (expired or self.state in AT_REST)):
+            return 0
+        return (self.source.size if self.source else self.intake.size or 0) + self.rendition_bytes
 
     def published_at(self, base_url: str) -> Self:
         return self.replace(outputs={kind: f"{base_url}/{key}" for kind, key in self.public_keys.items()})

@@ -1,4 +1,7 @@
+from datetime import datetime
 from enum import StrEnum
+
+from pydantic import Field
 
 from rushes.model.base import Model
 from rushes.model.errors import Code, RushesError
@@ -9,6 +12,7 @@ DEFAULT_TENANT = "default"
 class Role(StrEnum):
     SUBMIT = "submit"
     REVIEW = "review"
+    DELEGATE = "delegate"  # may name the person it acts for
     ADMIN = "admin"
 
 
@@ -16,8 +20,16 @@ class Caller(Model):
     """Who is behind a request."""
 
     name: str
-    tenant: str = DEFAULT_TENANT
+    tenant: str = Field(DEFAULT_TENANT, pattern=r"^[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}$")  # Temporal's fairness key
     roles: frozenset[Role]
+    rate_limit: float | None = Field(None, gt=0)  # requests a second, if not the gateway's default
+    key_id: str = ""
+    person: str | None = Field(None, exclude=True)
+    ticket_for: tuple[str, int] | None = Field(None, exclude=True)  # the one asset and generation that it may upload
+
+    @property
+    def actor(self) -> str:
+        return f"{self.person} (via {self.name})" if self.person else self.name
 
     def may(self, role: Role) -> bool:
         return bool(self.roles & {role, Role.ADMIN})
@@ -25,3 +37,14 @@ class Caller(Model):
     def require(self, role: Role) -> None:
         if not self.may(role):
             raise RushesError(Code.FORBIDDEN, f"This needs the {role} role.")
+
+
+class Key(Model):
+    id: str
+    name: str
+    tenant: str
+    roles: frozenset[Role]
+    rate_limit: float | None = None
+    created_at: datetime
+    revoked_at: datetime | None = None
+    token: str | None = None  # shown once, when the key is made

@@ -32,7 +32,8 @@ class Code(StrEnum):
     SOURCE_NOT_FOUND = "source_not_found", "Nothing was found at the source's URL.", Route.SUSPEND
     SOURCE_REFUSED = "source_refused", "The source's server refused the request.", Route.SUSPEND
     SOURCE_NOT_ALLOWED = "source_not_allowed", "Rushes may not fetch from there.", Route.SUSPEND
-    UPLOAD_EXPIRED = "upload_expired", "The upload was not finished in time.", Route.SUSPEND
+    UPLOAD_EXPIRED = "upload_expired", "The upload was not finished in time.", Route.SUSPEND, (410, "NOT_FOUND")
+    QUOTA_EXCEEDED = "quota_exceeded", "The storage quota is used up.", Route.SUSPEND, (413, "RESOURCE_EXHAUSTED")
 
     # Input that can never work
     EMPTY = "empty", "The file is empty."
@@ -63,6 +64,8 @@ class Code(StrEnum):
     WRONG_STATE = "wrong_state", "The asset's state forbids that.", Route.FAIL, (409, "FAILED_PRECONDITION")
     WRONG_REVISION = "wrong_revision", "That revision is not in review.", Route.FAIL, (409, "ABORTED")
     WRONG_OFFSET = "wrong_offset", "The upload is at another offset.", Route.FAIL, (409, "ABORTED")
+    KEY_REUSED = "key_reused", "That idempotency key was used for another request."
+    RATE_LIMITED = "rate_limited", "This key sends too many requests.", Route.RETRY, (429, "RESOURCE_EXHAUSTED")
     UNAVAILABLE = "unavailable", "Rushes cannot answer now.", Route.RETRY, (503, "UNAVAILABLE")
 
 
@@ -79,3 +82,9 @@ class RushesError(Exception):
         self.message = message or code.message
         self.log = list(log)  # ffmpeg's last lines
         super().__init__(self.message)
+
+
+class RateLimited(RushesError):
+    def __init__(self, retry_after: int) -> None:
+        super().__init__(Code.RATE_LIMITED, f"{Code.RATE_LIMITED.message} Try again in {retry_after} s.")
+        self.retry_after = retry_after

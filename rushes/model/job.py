@@ -1,6 +1,8 @@
 """What an asset's workflow is started with, and the commands that it takes."""
 
-from rushes.model.asset import Asset, Event, Intake, Problem
+from typing import Literal, Self
+
+from rushes.model.asset import Asset, Decision, Event, Facts, Intake, Problem
 from rushes.model.base import Model
 from rushes.model.policy import Policy
 from rushes.model.profile import Profile
@@ -14,11 +16,47 @@ class Caption(Model):
     label: str = ""
 
 
-class Job(Model):
-    asset_id: str
+class Poster(Model):
+    """A picture in place of the frame that Rushes picks, stored as an attachment."""
+
+    sha256: str
+    size: int
+    suffix: Literal["jpg", "png"]
+
+
+class Edit(Model):
+    """What a revision is made from, besides the source."""
+
     profile: Profile
-    policy: Policy
     captions: tuple[Caption, ...] = ()
+    poster: Poster | None = None
+
+    def but_rungs(self) -> dict[str, object]:
+        return self.model_dump(include=set(Edit.model_fields), exclude={"profile": {"video": {"rungs"}}})
+
+
+class Live(Model):
+    """The revision that is being served, remembered while another is under way."""
+
+    edit: Edit
+    source_sha256: str
+    decision: Decision
+    entries: dict[str, str]
+    facts: Facts | None
+    notes: tuple[str, ...]
+
+
+class Job(Edit):
+    asset_id: str
+    policy: Policy
+    live: Live | None = None
+
+    @property
+    def edit(self) -> Edit:
+        return Edit(profile=self.profile, captions=self.captions, poster=self.poster)
+
+    def with_edit(self, edit: Edit) -> Self:
+        return self.replace(**dict(edit))
 
 
 class Retry(Model):
@@ -28,9 +66,34 @@ class Retry(Model):
     intake: Intake
 
 
+class Revise(Model):
+    """Make a new revision. A caption replaces the first of its language and, if it has one, its label."""
+
+    actor: str
+    profile: Profile | None = None
+    caption: Caption | None = None
+    poster: Poster | None = None
+
+    def applied_to(self, edit: Edit) -> Edit:
+        captions = edit.captions
+        if new := self.caption:
+            same = [old for old in captions if old.language == new.language and new.label in ("", old.label)]
+            if same:
+                new = new.replace(label=same[0].label)
+            captions = tuple(new if old is same[0] else old for old in captions) if same else (*captions, new)
+        return Edit(profile=self.profile or edit.profile, captions=captions, poster=self.poster or edit.poster)
+
+
+class Amend(Model):
+    actor: str
+    title: str | None = None
+    priority: int | None = None
+
+
 class Save(Model):
     asset: Asset
-    events: tuple[Event, ...]
+    events: tuple[Event, ...] = ()
+    job: Job | None = None  # if it may differ from the catalog's
 
 
 class Answer(Model):

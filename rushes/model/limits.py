@@ -8,3 +8,7 @@ PACKETS = 50_000_000
 TRACKS = 64  # of each kind
 JUMPS = 1000
 ATTACHMENT_BYTES = 8 * 2**20  # a subtitle file or a watermark
+METADATA_BYTES = 16 * 2**10
+REQUEST_BYTES = 32 * 2**20  # any request but an upload
+BULK_ITEMS = 500
+WEBHOOKS = 20  # of a tenant

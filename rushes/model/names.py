@@ -3,8 +3,11 @@
 from enum import StrEnum
 
 DEFAULT_PORT = 8420
+ON_BEHALF_OF = "Rushes-On-Behalf-Of"
 
 ASSET_WORKFLOW = "Asset"
+WATCH_WORKFLOW = "Watch"
+WATCH_SCHEDULE = "watch-"  # followed by the watch's name
 
 STATUS_QUERY = "status"
 APPROVE_SIGNAL = "approve"
@@ -13,6 +16,10 @@ UPLOADED_SIGNAL = "uploaded"
 DECIDE_UPDATE = "decide"
 CANCEL_UPDATE = "cancel"
 RETRY_UPDATE = "retry"
+REVISE_UPDATE = "revise"
+AMEND_UPDATE = "amend"
+WITHDRAW_UPDATE = "withdraw"
+DELETE_UPDATE = "delete"
 
 STAGE_ATTRIBUTE = "Stage"
 TENANT_ATTRIBUTE = "Tenant"

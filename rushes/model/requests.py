@@ -2,17 +2,26 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Discriminator, Field, StringConstraints, Tag, model_validator
+from pydantic import AfterValidator, AwareDatetime, Discriminator, Field, StringConstraints, Tag, model_validator
 
 from rushes.model import limits
 from rushes.model.base import Strict
+from rushes.model.caller import Role
+from rushes.model.errors import Code
 from rushes.model.profile import Profile
+from rushes.model.state import State
 
 
 def _storable(text: str) -> str:
     if "\0" in text:
         raise ValueError("must not hold a NUL character")
     return text
+
+
+def _small(metadata: dict[str, str]) -> dict[str, str]:
+    if sum(len(f"{name}={value}".encode()) for name, value in metadata.items()) > limits.METADATA_BYTES:
+        raise ValueError(f"must not be over {limits.METADATA_BYTES // 2**10} KiB")
+    return metadata
 
 
 def _hex(length: int) -> StringConstraints:
@@ -25,6 +34,10 @@ def _profile_form(value: Any) -> str:
 
 Line = Annotated[str, Field(max_length=500), AfterValidator(_storable)]
 Paragraph = Annotated[str, Field(max_length=2000), AfterValidator(_storable)]
+Metadata = Annotated[dict[str, str], AfterValidator(_small)]
+Priority = Annotated[int, Field(ge=1, le=5, description="1 goes first; 5 is idle work.")]
+BatchName = Annotated[str, Field(pattern=r"^\w[\w .:@+-]{0,199}$")]
+Cursor = Annotated[str, Field(pattern=r"^[0-9a-z_-]{1,80}$")]
 ProfileChoice = Annotated[
     Annotated[Line, Tag("name")] | Annotated[Profile, Tag("inline")], Discriminator(_profile_form)
 ]
@@ -52,7 +65,11 @@ class Subtitles(Strict):
 class NewAsset(SourceRequest):
     title: Line = ""
     profile: ProfileChoice = "default"
-    priority: int = Field(3, ge=1, le=5)
+    priority: Priority = 3
+    external_id: Line | None = Field(None, description="Your own id for it. It need not be unique.")
+    metadata: Metadata = {}
+    batch: BatchName | None = None
+    store: Line | None = Field(None, description="One of the named stores that the tenant may use.")
     subtitles: tuple[Subtitles, ...] = Field((), max_length=limits.TRACKS)
 
     @model_validator(mode="after")
@@ -65,3 +82,56 @@ class NewAsset(SourceRequest):
 class Verdict(Strict):
     revision: Line = Field(description="The revision that was seen.")
     reason: Paragraph = ""
+
+
+class Changes(Strict):
+    """What is left out stays as it is. The metadata is replaced as a whole."""
+
+    title: Line | None = None
+    priority: Priority | None = None
+    external_id: Line | None = None
+    metadata: Metadata | None = None
+
+
+class Reencode(Strict):
+    profile: ProfileChoice
+
+
+class Selection(Strict):
+    batch: BatchName | None = None
+    external_id: Line | None = None
+    error_code: Code | None = None
+    since: AwareDatetime | None = Field(None, description="It entered its present state at this time or later.")
+    until: AwareDatetime | None = Field(None, description="It entered its present state before this time.")
+    cursor: Cursor | None = None
+
+
+class Query(Selection):
+    state: State | None = None
+    limit: int = Field(50, ge=1, le=limits.BULK_ITEMS)
+
+
+class Seen(Strict):
+    asset_id: Line
+    revision: Line
+
+
+class Approvals(Strict):
+    items: tuple[Seen, ...] = Field(min_length=1, max_length=limits.BULK_ITEMS)
+
+
+class TicketRequest(Strict):
+    seconds: int = Field(3600, ge=1, le=86400)
+
+
+class DirectRequest(Strict):
+    multipart: bool | None = Field(None, description="By default, for files over 64 MiB.")
+
+
+class NewKey(Strict):
+    name: Line = Field(min_length=1, description="Recorded with the key's decisions.")
+    roles: frozenset[Role] = Field(min_length=1)
+
+
+class NewWebhook(Strict):
+    url: Paragraph

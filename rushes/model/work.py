@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from rushes.model.asset import Facts, Verified
+from rushes.model.asset import Facts, Intake, Verified
 from rushes.model.base import Model
 
 
@@ -60,3 +60,21 @@ class Made(Model):
     revision: str
     entries: dict[str, str]
     notes: tuple[str, ...]
+    size: int = 0
+
+
+class Sweep(Model):
+    """What an asset that has come to rest keeps."""
+
+    keep: str | None  # the revision whose private files stay
+    live: str | None
+    abandoned: str | None  # a revision whose publishing was begun and given up
+    intake: Intake
+
+
+class Scan(Model):
+    """What a look at a watched location found."""
+
+    taken: int = 0
+    ripe_in_seconds: float | None = None  # when the files that were too fresh will have settled
+    problems: tuple[str, ...] = ()

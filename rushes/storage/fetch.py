@@ -56,6 +56,7 @@ async def _continue(
         origin = Origin(link=link, size=reply.size, validator=reply.validator)
         if reply.size and reply.size > limits.SOURCE_BYTES:
             raise RushesError(Code.OVER_LIMIT, f"The file is over {limits.SOURCE_BYTES // 2**40} TiB.")
+        _check_room(reply.size or 0, intake)
         if known and reply.offset and (known != origin if same_link else known.size != origin.size):
             raise RushesError(Code.SOURCE_CHANGED)
         if reply.offset not in (0, digest.size):
@@ -68,6 +69,7 @@ async def _continue(
             yield first
             async for block in reply.blocks:
                 done += len(block)
+                _check_room(done, intake)
                 on_progress(done / reply.size if reply.size else 0)
                 yield block
 
@@ -75,6 +77,11 @@ async def _continue(
         await source.append(start, counted(), digest)
     if reply.size is not None and digest.size < reply.size:
         raise RushesError(Code.SOURCE_UNREACHABLE, "The source's server sent only a part of the file.")
+
+
+def _check_room(size: int, intake: Intake) -> None:
+    if intake.room is not None and size > intake.room:
+        raise RushesError(Code.QUOTA_EXCEEDED, f"The source is over the {intake.room:,} bytes left of the quota.")
 
 
 async def _pass_over(reply: Download, stored: Digest) -> bytes:

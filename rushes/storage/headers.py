@@ -14,6 +14,7 @@ _TYPES = {
     ".mp3": "audio/mpeg",
     ".flac": "audio/flac",
     ".jpg": "image/jpeg",
+    ".png": "image/png",
     ".webp": "image/webp",
 }
 IMMUTABLE = "public, max-age=31536000, immutable"

@@ -17,6 +17,14 @@ def source(asset_id: str, generation: int) -> str:
     return f"{asset(asset_id)}/source/{generation}"
 
 
+def incoming(asset_id: str, generation: int) -> str:
+    return f"{asset(asset_id)}/incoming/{generation}"
+
+
+def tus_metadata(asset_id: str) -> str:
+    return f"{asset(asset_id)}/tus-metadata"
+
+
 def work(asset_id: str) -> str:
     return f"{asset(asset_id)}/work"
 
@@ -25,8 +33,8 @@ def plan(asset_id: str, plan_id: str) -> str:
     return f"{work(asset_id)}/{plan_id}/plan.json"
 
 
-def task(asset_id: str, plan_id: str, kind: str, index: int) -> str:
-    return f"{work(asset_id)}/{plan_id}/{kind}-{index}"
+def task(asset_id: str, recipe: str, kind: str, index: int) -> str:
+    return f"{work(asset_id)}/{recipe}/{kind}-{index}"
 
 
 def manifest(asset_id: str, plan_id: str, sha256: str) -> str:
@@ -37,5 +45,9 @@ def revision(asset_id: str, revision_id: str) -> str:
     return f"{asset(asset_id)}/revisions/{revision_id}.json"
 
 
+def quarantined(asset_id: str) -> str:
+    return f"quarantine/{asset_id}"
+
+
 def quarantine(asset_id: str, revision_id: str) -> str:
-    return f"quarantine/{asset_id}/{revision_id}"
+    return f"{quarantined(asset_id)}/{revision_id}"

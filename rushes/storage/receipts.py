@@ -5,7 +5,9 @@ import secrets
 from collections.abc import AsyncIterator, Iterable
 from pathlib import Path
 
+from rushes.media.recipes import recipe
 from rushes.model.errors import Code, RushesError
+from rushes.model.plan import Plan
 from rushes.model.revision import Product, Receipt, Stored
 from rushes.model.work import Series
 from rushes.storage import layout
@@ -39,15 +41,20 @@ async def keep(store: Store, task: str, folder: Path, product: Product) -> None:
     await store.create(f"{task}/receipt.json", Receipt(product=product, files=dict(files)).to_json())
 
 
+def receipt_of(key: str, name: str) -> str:
+    """Where the receipt lies of the attempt that made a file."""
+    return f"{key.removesuffix(f'/{name}').rpartition('/')[0]}/receipt.json"
+
+
 async def disown(store: Store, key: str, name: str) -> None:
     """Forget the attempt that made a damaged file, so that a retry does its task again."""
-    task = key.removesuffix(f"/{name}").rpartition("/")[0]
-    await store.delete([f"{task}/receipt.json"])
+    await store.delete([receipt_of(key, name)])
 
 
-async def gather(store: Store, asset_id: str, plan_id: str, series: Iterable[Series]) -> Receipt:
+async def gather(store: Store, asset_id: str, plan: Plan, series: Iterable[Series]) -> Receipt:
     """Merge the tasks' receipts in the plan's order, whatever order they finished in."""
-    tasks = (layout.task(asset_id, plan_id, each.kind, n) for each in series for n in range(each.count))
+    recipes = [(each, recipe(plan, each.kind)) for each in series]
+    tasks = (layout.task(asset_id, made_by, each.kind, n) for each, made_by in recipes for n in range(each.count))
     receipts = await bounded(tasks, WIDTH, lambda task: store.load(f"{task}/receipt.json", Receipt))
     files: dict[str, Stored] = {}
     for name, file in (item for receipt in receipts for item in receipt.files.items()):

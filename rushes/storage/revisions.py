@@ -9,22 +9,23 @@ from rushes.media.manifests import STABLE, describe, point_into
 from rushes.media.outline import outline
 from rushes.model.asset import Decision
 from rushes.model.errors import Code, RushesError
+from rushes.model.job import Poster
 from rushes.model.plan import Plan
 from rushes.model.revision import Revision, Stored
 from rushes.model.work import Made
 from rushes.storage import layout
 from rushes.storage.headers import public_headers
-from rushes.storage.receipts import WIDTH, disown, gather
+from rushes.storage.receipts import WIDTH, disown, gather, receipt_of
 from rushes.storage.store import Store
 from rushes.storage.stores import Stores
 from rushes.tasks import bounded
 
 
-async def assemble(store: Store, asset_id: str, plan_id: str) -> Made:
+async def assemble(store: Store, asset_id: str, plan_id: str, poster: Poster | None = None) -> Made:
     """Gather a plan's finished tasks, describe them in manifests, and name the whole."""
     plan = await store.load(layout.plan(asset_id, plan_id), Plan)
     tasks = outline(plan)
-    made = await gather(store, asset_id, plan_id, (*tasks.encode, *tasks.finish))
+    made = await gather(store, asset_id, plan, (*tasks.encode, *tasks.finish))
     texts, entries = await asyncio.to_thread(describe, plan, made.product)
 
     async def keep(name: str) -> Stored:
@@ -41,8 +42,22 @@ async def assemble(store: Store, asset_id: str, plan_id: str) -> Made:
         entries=entries | made.product.entries,
         private=made.product.private,
     )
-    await store.put(layout.revision(asset_id, revision.fingerprint()), revision.to_json())
-    return Made(revision=revision.fingerprint(), entries=revision.entries, notes=plan.notes + made.product.notes)
+    if poster:
+        revision = _with_poster(revision, asset_id, poster)
+    await store.put(layout.revision(asset_id, name := revision.fingerprint()), revision.to_json())
+    size = sum(file.size for file in revision.files.values())
+    return Made(revision=name, entries=revision.entries, notes=plan.notes + made.product.notes, size=size)
+
+
+def _with_poster(revision: Revision, asset_id: str, poster: Poster) -> Revision:
+    """The poster that it replaces stays in the list, as its task's receipt names it, but is not published."""
+    name = f"own-poster.{poster.suffix}"
+    file = Stored(key=layout.attachment(asset_id, poster.sha256), size=poster.size, sha256=poster.sha256)
+    return revision.replace(
+        files=revision.files | {name: file},
+        entries=revision.entries | {"poster": name},
+        private=(*revision.private, *filter(None, [revision.entries.get("poster")])),
+    )
 
 
 async def load(store: Store, asset_id: str, revision_id: str) -> Revision:
@@ -88,15 +103,33 @@ async def publish(
 
     for turn in range(3):
         await bounded((name for name in files if _turn(name) == turn), WIDTH, copy)
-    for name in (name for name in STABLE if name in files):
-        manifest = b"".join([block async for block in checked(stores.private, files[name])])
-        key = f"{asset_id}/{name}"
-        await stores.public.put(key, point_into(revision_id, name, manifest), public_headers(key))
+    await _switch(stores, asset_id, revision_id, files)
     return {
         kind: f"{asset_id}/{name}" if name in STABLE else f"{folder}/{name}"
         for kind, name in revision.entries.items()
         if name in files
     }
+
+
+async def _switch(stores: Stores, asset_id: str, revision_id: str, files: Mapping[str, Stored]) -> None:
+    """Point the asset's stable URLs at the revision."""
+    for name in STABLE:
+        key = f"{asset_id}/{name}"
+        if name in files:
+            manifest = b"".join([block async for block in checked(stores.private, files[name])])
+            await stores.public.put(key, point_into(revision_id, name, manifest), public_headers(key))
+        else:  # music has replaced a video
+            await stores.public.delete([key])
+
+
+async def unpublish(stores: Stores, asset_id: str, abandoned: str | None, live: str | None) -> None:
+    """Take down everything, or only a publish that was given up while another revision is live."""
+    if not live:
+        await stores.public.delete(f"{asset_id}/{name}" for name in STABLE)
+        await stores.public.clear(asset_id)
+    elif abandoned and abandoned != live:
+        await _switch(stores, asset_id, live, (await load(stores.private, asset_id, live)).files)
+        await stores.public.clear(f"{asset_id}/{abandoned}")
 
 
 def _turn(name: str) -> int:
@@ -119,13 +152,16 @@ async def quarantine(store: Store, asset_id: str, decision: Decision) -> None:
     if not await store.find(f"{folder}/decision.json", Decision):
         await export(store, (await load(store, asset_id, decision.revision)).files, store, folder)
         await store.put(f"{folder}/decision.json", decision.to_json())
-    await sweep(store, asset_id, keep=None)
 
 
-async def sweep(store: Store, asset_id: str, keep: str | None) -> None:
-    """Erase all encoding work but the files of the revision to keep. The source is not touched."""
+async def sweep(store: Store, asset_id: str, keep: str | None) -> int:
+    """Erase all encoding work but that of the revision to keep. Returns the bytes left, with those in quarantine."""
     kept = set()
     if keep:
         revision = await load(store, asset_id, keep)
         kept = {layout.plan(asset_id, revision.plan), *(file.key for file in revision.files.values())}
-    await store.delete(entry.key for entry in await store.list(layout.work(asset_id)) if entry.key not in kept)
+        kept |= {receipt_of(file.key, name) for name, file in revision.files.items()}  # for the next revision
+    work = await store.list(layout.work(asset_id))
+    await store.delete(entry.key for entry in work if entry.key not in kept)
+    left = [entry for entry in work if entry.key in kept] + await store.list(layout.quarantined(asset_id))
+    return sum(entry.size for entry in left)

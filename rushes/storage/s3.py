@@ -5,20 +5,24 @@ from typing import Any
 
 import aiohttp
 from aiobotocore.config import AioConfig
-from aiobotocore.session import get_session
+from aiobotocore.session import AioSession
 from botocore.exceptions import BotoCoreError, ClientError
 
+from rushes.model.config import S3Access
 from rushes.model.errors import Code, RushesError
 from rushes.storage.store import BLOCK, Entry, Headers, Missing, Store
 
 _PART = 8 * 2**20
 _PARTS_PER_STEP = 1000  # an upload has 10,000 parts at most, so they grow as it goes
+_R2_PART = 32 * 2**20  # R2 wants all parts but the last of one size, so there they cannot grow
 _KEYS_PER_DELETE = 1000
 
 
-def s3_client() -> Any:
-    """Endpoint, region and credentials come from the usual AWS_* variables and files."""
+def s3_client(access: S3Access | None = None) -> Any:
+    """What `access` leaves open comes from the usual AWS_* variables and files."""
+    access = access or S3Access()
     config = AioConfig(
+        s3={"addressing_style": {"aws": "virtual", "minio": "path", "r2": "path", None: "auto"}[access.provider]},
         signature_version="s3v4",
         max_pool_connections=128,
         connect_timeout=10,
@@ -28,7 +32,9 @@ def s3_client() -> Any:
         request_checksum_calculation="when_required",
         response_checksum_validation="when_required",
     )
-    return get_session().create_client("s3", config=config)
+    region = access.region or ("auto" if access.provider == "r2" else None)
+    session = AioSession(profile=access.aws_profile)
+    return session.create_client("s3", region_name=region, endpoint_url=access.endpoint, config=config)
 
 
 def status_of(error: ClientError) -> int:
@@ -36,53 +42,66 @@ def status_of(error: ClientError) -> int:
 
 
 class S3Store(Store):
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, access: S3Access | None = None) -> None:
+        self._access = access or S3Access()
         self._bucket, _, prefix = url.removeprefix("s3://").strip("/").partition("/")
         self._prefix = f"{prefix}/" if prefix else ""
         self._exits = AsyncExitStack()
         self._opening = asyncio.Lock()
-        self._client: Any = None
+        self._clients: dict[str | None, Any] = {}
 
     async def close(self) -> None:
         await self._exits.aclose()
 
-    async def _call(self, operation: str, key: str | None = None, **parameters: Any) -> Any:
+    async def _client(self, endpoint: str | None) -> Any:
         async with self._opening:
-            self._client = self._client or await self._exits.enter_async_context(s3_client())
+            if endpoint not in self._clients:
+                client = s3_client(self._access.replace(endpoint=endpoint))
+                self._clients[endpoint] = await self._exits.enter_async_context(client)
+        return self._clients[endpoint]
+
+    async def presign(self, operation: str, key: str, seconds: int, **parameters: Any) -> str:
+        with errors(key):
+            client = await self._client(self._access.upload_endpoint or self._access.endpoint)
+            parameters |= {"Bucket": self._bucket, "Key": self._prefix + key}
+            return str(await client.generate_presigned_url(operation, parameters, seconds))
+
+    async def call(self, operation: str, key: str | None = None, **parameters: Any) -> Any:
+        client = await self._client(self._access.endpoint)
         if key is not None:
             parameters["Key"] = self._prefix + key
-        return await getattr(self._client, operation)(Bucket=self._bucket, **parameters)
+        return await getattr(client, operation)(Bucket=self._bucket, **parameters)
 
     async def put(self, key: str, data: bytes | AsyncIterable[bytes], headers: Headers | None = None) -> None:
         extra = {"ContentType": headers.content_type, "CacheControl": headers.cache_control} if headers else {}
-        with _errors(key):
+        with errors(key):
             if not isinstance(data, bytes):
-                parts = _parts(data)
+                parts = _parts(data, even=self._access.provider == "r2")
                 data = await anext(parts)
                 if len(data) >= _PART:
                     return await self._put_in_parts(key, data, parts, extra)
-            await self._call("put_object", key, Body=data, **extra)
+            await self.call("put_object", key, Body=data, **extra)
         return None
 
     async def _put_in_parts(self, key: str, body: bytes, rest: AsyncIterator[bytes], extra: dict[str, str]) -> None:
-        upload = (await self._call("create_multipart_upload", key, **extra))["UploadId"]
+        upload = (await self.call("create_multipart_upload", key, **extra))["UploadId"]
         try:
             parts: list[dict[str, Any]] = []
             while body:
                 number = len(parts) + 1
-                reply = await self._call("upload_part", key, UploadId=upload, PartNumber=number, Body=body)
+                reply = await self.call("upload_part", key, UploadId=upload, PartNumber=number, Body=body)
                 parts.append({"PartNumber": number, "ETag": reply["ETag"]})
                 body = await anext(rest, b"")
-            await self._call("complete_multipart_upload", key, UploadId=upload, MultipartUpload={"Parts": parts})
+            await self.call("complete_multipart_upload", key, UploadId=upload, MultipartUpload={"Parts": parts})
         except BaseException:
             with suppress(Exception):
-                await self._call("abort_multipart_upload", key, UploadId=upload)
+                await self.call("abort_multipart_upload", key, UploadId=upload)
             raise
 
     async def create(self, key: str, data: bytes) -> bool:
-        with _errors(key):
+        with errors(key):
             try:
-                await self._call("put_object", key, Body=data, IfNoneMatch="*")
+                await self.call("put_object", key, Body=data, IfNoneMatch="*")
             except ClientError as error:
                 # 409 says that another write is under way, which may yet fail: that is an error to retry.
                 if status_of(error) != 412:
@@ -94,8 +113,8 @@ class S3Store(Store):
         if end is not None and start >= end:
             return
         wanted = {"Range": f"bytes={start}-{'' if end is None else end - 1}"} if start or end else {}
-        with _errors(key):
-            reply = await self._call("get_object", key, **wanted)
+        with errors(key):
+            reply = await self.call("get_object", key, **wanted)
             async with reply["Body"]:
                 if end is not None and reply["ContentLength"] != end - start:
                     raise RushesError(Code.DAMAGED_OBJECT, f"{key} is shorter than it was.")
@@ -103,45 +122,47 @@ class S3Store(Store):
                     yield block
 
     async def size(self, key: str) -> int:
-        with _errors(key):
-            return int((await self._call("head_object", key))["ContentLength"])
+        with errors(key):
+            return int((await self.call("head_object", key))["ContentLength"])
 
     async def list(self, folder: str) -> list[Entry]:
-        entries = []
+        return sorted([Entry(key, item["Size"]) async for key, item in self.objects(folder)])
+
+    async def objects(self, folder: str) -> AsyncIterator[tuple[str, Any]]:
+        """Each key below the folder, with what the listing says of it."""
         query = {"Prefix": self._prefix + (f"{folder}/" if folder else "")}
-        with _errors(folder):
+        with errors(folder):
             while True:
-                page = await self._call("list_objects_v2", **query)
-                entries += [
-                    Entry(item["Key"].removeprefix(self._prefix), item["Size"]) for item in page.get("Contents", ())
-                ]
+                page = await self.call("list_objects_v2", **query)
+                for item in page.get("Contents", ()):
+                    yield item["Key"].removeprefix(self._prefix), item
                 if not page.get("IsTruncated"):
-                    return sorted(entries)
+                    return
                 query["ContinuationToken"] = page["NextContinuationToken"]
 
     async def delete(self, keys: Iterable[str]) -> None:
         objects = [{"Key": self._prefix + key} for key in keys]
-        with _errors("a delete"):
+        with errors("a delete"):
             for start in range(0, len(objects), _KEYS_PER_DELETE):
                 batch = {"Objects": objects[start : start + _KEYS_PER_DELETE], "Quiet": True}
                 # The reply is 200 even when single keys failed.
-                for failure in (await self._call("delete_objects", Delete=batch)).get("Errors", ()):
+                for failure in (await self.call("delete_objects", Delete=batch)).get("Errors", ()):
                     message = f"The store kept {failure['Key']}: {failure['Code']}."
                     raise RushesError(Code.STORAGE_ERROR, message)
 
 
-async def _parts(blocks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
+async def _parts(blocks: AsyncIterable[bytes], even: bool) -> AsyncIterator[bytes]:
     buffer, count = bytearray(), 0
     async for block in blocks:
         buffer += block
-        if len(buffer) >= _PART * (1 + count // _PARTS_PER_STEP):
-            yield bytes(buffer)
-            buffer, count = bytearray(), count + 1
+        while len(buffer) >= (size := _R2_PART if even else _PART * (1 + count // _PARTS_PER_STEP)):
+            yield bytes(memoryview(buffer)[:size])
+            buffer, count = buffer[size:], count + 1
     yield bytes(buffer)
 
 
 @contextmanager
-def _errors(key: str) -> Iterator[None]:
+def errors(key: str) -> Iterator[None]:
     try:
         yield
     except (ClientError, BotoCoreError, aiohttp.ClientError, TimeoutError) as error:

@@ -1,37 +1,67 @@
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
-from typing import Self
 
+from rushes.model.config import DEFAULT_STORE, S3Access, StoreConfig, load_config
 from rushes.model.errors import Code, RushesError
+from rushes.model.ids import store_of
 from rushes.settings import Settings
 from rushes.storage.folder import FolderStore
 from rushes.storage.store import Store
 
 
-def open_store(location: str) -> Store:
+def open_store(location: str, access: S3Access | None = None) -> Store:
     if location.startswith("s3://"):
         from rushes.storage.s3 import S3Store  # botocore is slow to import
 
-        return S3Store(location)
+        return S3Store(location, access)
     return FolderStore(Path(location))
 
 
 @dataclass(frozen=True)
 class Stores:
+    """The default pair of stores, and the named ones."""
+
     private: Store
     public: Store
+    public_url: str | None = None
+    named: Mapping[str, "Stores"] = field(default_factory=dict)
 
     @classmethod
-    def open(cls, settings: Settings) -> Self:
-        private = settings.private_store or str(settings.home / "private")
-        public = settings.public_store or str(settings.home / "public")
-        if _absolute(private).is_relative_to(_absolute(public)):
-            raise RushesError(Code.INVALID_REQUEST, "The private store must not lie inside the public one.")
-        return cls(open_store(private), open_store(public))
+    def open(cls, settings: Settings) -> "Stores":
+        default = StoreConfig(
+            private=settings.private_store or str(settings.home / "private"),
+            public=settings.public_store or str(settings.home / "public"),
+            public_url=settings.public_url,
+        )
+        configs = {DEFAULT_STORE: default, **load_config(settings.config).stores}
+        for one, other in product(configs.values(), repeat=2):
+            same_server = one.endpoint == other.endpoint or not one.private.startswith("s3://")
+            if same_server and _absolute(one.private).is_relative_to(_absolute(other.public)):
+                raise RushesError(Code.INVALID_REQUEST, "The private store must not lie inside the public one.")
+        pairs = {
+            name: cls(open_store(each.private, each), open_store(each.public, each), each.public_url)
+            for name, each in configs.items()
+        }
+        return replace(pairs.pop(DEFAULT_STORE), named=pairs)
+
+    def of(self, asset_id: str) -> "Stores":
+        name = store_of(asset_id)
+        if name != DEFAULT_STORE and name not in self.named:
+            raise RushesError(Code.STORAGE_ERROR, f"The store {name!r} is not in this process's RUSHES_CONFIG.")
+        return self.named.get(name, self)
+
+    def published_url(self, asset_id: str, gateway_url: str) -> str:
+        """Where viewers read the asset's public store."""
+        name = store_of(asset_id)
+        own = self.named[name].public_url if name in self.named else self.public_url
+        return (own or f"{gateway_url}/media").rstrip("/")
 
     async def close(self) -> None:
-        await self.private.close()
-        await self.public.close()
+        for pair in (self, *self.named.values()):
+            await pair.private.close()
+            await pair.public.close()
 
 
 def _absolute(location: str) -> Path:

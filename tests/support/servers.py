@@ -2,10 +2,15 @@
 
 import asyncio
 import os
+import pwd
+import signal
 import socket
 import subprocess
+import tempfile
 import time
 from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+from unittest import mock
 
 import botocore.session
 from aiohttp import web
@@ -13,7 +18,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from rushes.children import die_with_parent
-from tests.support.tools import SEAWEEDFS, tool
+from tests.support.tools import POSTGRES, SEAWEEDFS, tool
 from workers.devserver import free_port
 
 
@@ -62,6 +67,35 @@ def seaweed(folder):
     finally:
         process.kill()
         process.wait()
+
+
+@contextmanager
+def postgres():
+    """Gives its URL. It refuses to run as root, so then it is installed where another user can reach it."""
+    port, user = free_port(), {}
+    with tempfile.TemporaryDirectory() as folder:
+        with mock.patch.dict(os.environ):
+            if os.geteuid() == 0:
+                nobody = pwd.getpwnam("nobody")
+                user = {"user": nobody.pw_uid, "group": nobody.pw_gid}
+                os.chown(folder, nobody.pw_uid, nobody.pw_gid)
+                os.environ["XDG_CACHE_HOME"] = str(Path(tempfile.gettempdir(), "rushes-test-tools"))
+            prefix = tool(POSTGRES).parents[1]
+        options = {"cwd": folder, "stdout": subprocess.DEVNULL, "env": {"LANG": "C.UTF-8"}, **user}
+        subprocess.run(
+            [prefix / "bin/initdb", "-D", "data", "-U", "rushes", "-A", "trust", "-N"], check=True, **options
+        )
+        words = [prefix / "bin/postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
+        with subprocess.Popen(words, preexec_fn=die_with_parent(), **options) as process:
+            try:
+                while subprocess.run(
+                    [prefix / "bin/pg_isready", "-h", "127.0.0.1", "-p", str(port), "-U", "rushes"], **options
+                ).returncode:
+                    assert process.poll() is None
+                    time.sleep(0.05)
+                yield f"postgresql://rushes@127.0.0.1:{port}"
+            finally:
+                process.send_signal(signal.SIGINT)
 
 
 @asynccontextmanager

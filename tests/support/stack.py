@@ -11,12 +11,15 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import aiohttp
+import pytest
 from temporalio.client import Client
 
 from rushes.children import die_with_parent
 from rushes.client import AsyncClient
 from rushes.gateway.service import Service
 from rushes.model.caller import Caller, Role
+from rushes.model.errors import RushesError
 from rushes.model.names import Queue
 from rushes.model.policy import Policy
 from rushes.model.requests import NewAsset
@@ -25,7 +28,7 @@ from rushes.settings import Settings
 from tests.support.tools import tool
 from workers import toolchain
 from workers.devserver import dev_server
-from workers.roles import listen, opened, serve, work
+from workers.roles import listen, opened, serve, serving_grpc, work
 
 RUSHES = Path(sys.executable).with_name("rushes")
 QUICK = {"backoff_seconds": 0.05, "attempts": 3}
@@ -40,6 +43,19 @@ async def eventually(check, seconds=60):
             return result
         assert time.monotonic() < deadline, "it never happened"
         await asyncio.sleep(0.05)
+
+
+async def refusal(call):
+    with pytest.raises(RushesError) as caught:
+        await call
+    return caught.value.code
+
+
+async def program(*words, status=0, **options):
+    """Runs a real client beside the test's event loop, which serves it."""
+    done = await asyncio.to_thread(subprocess.run, list(map(str, words)), capture_output=True, text=True, **options)
+    assert status in (None, done.returncode), done.stdout + done.stderr
+    return done.stdout + (done.stderr if done.returncode else "")
 
 
 async def reach(client, asset, state):
@@ -59,6 +75,7 @@ class Stack:
     temporal_address: str
     client: AsyncClient
     token: str
+    grpc_address: str
 
     @property
     def url(self):
@@ -85,6 +102,22 @@ class Stack:
         await self.client.approve(asset.id, asset.revision)
         return await self.reach(asset, State.PUBLISHED)
 
+    async def http(self, method, path, token="", headers=None, **options):
+        """The reply, read to its end. The admin's token is sent unless another, or None, is given."""
+        bearer = {} if token is None else {"Authorization": f"Bearer {token or self.token}"}
+        url = path if path.startswith("http") else self.url + path
+        async with aiohttp.request(method, url, headers=bearer | (headers or {}), **options) as reply:
+            reply.body = await reply.read()
+            return reply
+
+    async def settled(self, asset):
+        """When its workflow has nothing left to do."""
+
+        async def idle():
+            return (now := await self.service.catalog.assets.get(asset.id)).idle and now
+
+        return await eventually(idle)
+
     def run(self, asset):
         return self.temporal.get_workflow_handle(asset.id)
 
@@ -109,10 +142,11 @@ async def running_stack(home, queues=tuple(Queue), **overrides):
         service = await Service.open(settings, catalog, stores, temporal)
         token = await catalog.keys.create(Caller(name="tester", roles={Role.ADMIN}))
         client = await held.enter_async_context(AsyncClient(settings.url, token))
+        grpc_address = await held.enter_async_context(serving_grpc(service, "127.0.0.1", 0))
         stop = asyncio.Event()
         roles = asyncio.gather(serve(service, listener, stop), work(settings, temporal, queues, stop))
         try:
-            yield Stack(settings, service, temporal, server.address, client, token)
+            yield Stack(settings, service, temporal, server.address, client, token, grpc_address)
         finally:
             stop.set()
             await roles

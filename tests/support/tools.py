@@ -10,7 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from workers import toolchain
 
 SEAWEEDFS = toolchain.Tool("weed", "seaweedfs 4.18.*", "version")
-POSTGRES = toolchain.Tool("initdb", "postgresql 17.*")
+GRPCURL = toolchain.Tool("grpcurl", "grpcurl 1.9.*")
+BUF = toolchain.Tool("buf", "buf 1.66.*")
+CURL = toolchain.Tool("curl", "curl 8.*")
+POSTGRES = toolchain.Tool("initdb", "postgresql 17.*", suits=lambda _: False)  # a system's is laid out otherwise
 
 
 @functools.cache

@@ -3,21 +3,14 @@ import json
 import subprocess
 
 import aiohttp
-import pytest
 from temporalio.api.sdk.v1 import WorkflowMetadata
 
 from rushes.model.errors import Code, RushesError
 from rushes.storage import layout
 from tests.support import judge
-from tests.support.stack import eventually
+from tests.support.stack import eventually, refusal
 from tests.support.tools import tool
 from workers import toolchain
-
-
-async def refusal(call):
-    with pytest.raises(RushesError) as caught:
-        await call
-    return caught.value.code
 
 
 async def signal_from_cli(stack, asset, name, *words):

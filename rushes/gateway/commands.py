@@ -1,0 +1,72 @@
+"""Acting on an asset. Its workflow decides whether its state allows that."""
+
+from datetime import UTC, datetime
+
+from rushes.gateway.attachments import Attachments
+from rushes.gateway.creation import Creation
+from rushes.model import names
+from rushes.model.asset import Asset, Decision, Event
+from rushes.model.caller import Caller, Role
+from rushes.model.job import Amend, Retry, Revise
+from rushes.model.requests import Changes, Reencode, SourceRequest, Subtitles, Verdict
+
+
+class Commands(Creation):
+    async def decide(self, caller: Caller, asset_id: str, approved: bool, verdict: Verdict) -> Asset:
+        decision = Decision(approved=approved, revision=verdict.revision, actor=caller.actor, reason=verdict.reason)
+        return await self._send(caller, await self._as(Role.REVIEW, caller, asset_id), names.DECIDE_UPDATE, decision)
+
+    async def cancel(self, caller: Caller, asset_id: str) -> Asset:
+        asset = await self._as(Role.SUBMIT, caller, asset_id)
+        return await self._send(caller, asset, names.CANCEL_UPDATE, caller.actor)
+
+    async def retry(self, caller: Caller, asset_id: str, request: SourceRequest) -> Asset:
+        asset = await self._as(Role.SUBMIT, caller, asset_id)
+        retry = Retry(actor=caller.actor, intake=await self._intake(caller, asset.id, request, asset.stored_bytes))
+        return await self._send(caller, asset, names.RETRY_UPDATE, retry)
+
+    async def withdraw(self, caller: Caller, asset_id: str) -> Asset:
+        asset = await self._as(Role.REVIEW, caller, asset_id)
+        return await self._send(caller, asset, names.WITHDRAW_UPDATE, caller.actor)
+
+    async def delete(self, caller: Caller, asset_id: str) -> None:
+        caller.require(Role.ADMIN)
+        asset = await self._owned(caller, asset_id, even_deleted=True)  # a repeat waits for the erasure too
+        await self.runs.command(asset, names.DELETE_UPDATE, caller.actor)
+
+    async def update(self, caller: Caller, asset_id: str, changes: Changes) -> Asset:
+        asset = await self._as(Role.SUBMIT, caller, asset_id)
+        if changes.title is not None or changes.priority:
+            amend = Amend(actor=caller.actor, title=changes.title, priority=changes.priority)
+            await self.runs.command(asset, names.AMEND_UPDATE, amend)
+        if changes.priority:
+            await self.runs.reprioritize(asset.id, changes.priority)
+        if changes.external_id is not None or changes.metadata is not None:
+            event = Event(at=datetime.now(UTC), kind="metadata", actor=caller.actor)
+            await self.catalog.assets.relabel(asset.id, changes.external_id, changes.metadata, event)
+        return await self.get(caller, asset.id)
+
+    async def reencode(self, caller: Caller, asset_id: str, request: Reencode) -> Asset:
+        asset, files = await self._as(Role.SUBMIT, caller, asset_id), Attachments()
+        revise = Revise(actor=caller.actor, profile=self._profile(request.profile, files))
+        return await self._revise(caller, asset, revise, files)
+
+    async def replace_caption(self, caller: Caller, asset_id: str, subtitles: Subtitles) -> Asset:
+        asset, files = await self._as(Role.SUBMIT, caller, asset_id), Attachments()
+        return await self._revise(caller, asset, Revise(actor=caller.actor, caption=files.caption(subtitles)), files)
+
+    async def replace_poster(self, caller: Caller, asset_id: str, picture: bytes) -> Asset:
+        asset, files = await self._as(Role.SUBMIT, caller, asset_id), Attachments()
+        return await self._revise(caller, asset, Revise(actor=caller.actor, poster=files.poster(picture)), files)
+
+    async def _revise(self, caller: Caller, asset: Asset, revise: Revise, files: Attachments) -> Asset:
+        await files.keep(self.stores.of(asset.id).private, asset.id)
+        return await self._send(caller, asset, names.REVISE_UPDATE, revise)
+
+    async def _as(self, role: Role, caller: Caller, asset_id: str) -> Asset:
+        caller.require(role)
+        return await self._owned(caller, asset_id)
+
+    async def _send(self, caller: Caller, asset: Asset, name: str, argument: object) -> Asset:
+        after = await self.runs.command(asset, name, argument)
+        return self._shown(caller, after.replace(external_id=asset.external_id, metadata=asset.metadata))

@@ -1,0 +1,111 @@
+"""Making an asset: once for each idempotency key, in the tenant's store, and within its quota."""
+
+import secrets
+from datetime import UTC, datetime
+from hashlib import sha256
+from pathlib import PurePosixPath
+from urllib.parse import unquote, urlsplit
+
+from rushes.catalog import usage
+from rushes.catalog.assets import Claim
+from rushes.gateway.attachments import Attachments
+from rushes.gateway.views import Views
+from rushes.model.asset import Asset, Event, Intake
+from rushes.model.caller import Caller, Role
+from rushes.model.errors import Code, RushesError
+from rushes.model.ids import new_id
+from rushes.model.job import Job, Save
+from rushes.model.profile import Profile, named_profile
+from rushes.model.requests import NewAsset, SourceRequest
+from rushes.model.state import State
+from rushes.storage import layout
+
+
+def hashed_key(idempotency_key: str) -> str:
+    return sha256(idempotency_key.encode(errors="surrogatepass")).hexdigest()
+
+
+class Creation(Views):
+    async def create(self, caller: Caller, request: NewAsset, idempotency_key: str | None = None) -> Asset:
+        caller.require(Role.SUBMIT)
+        claim = Claim(hashed_key(idempotency_key), _hashed(request)) if idempotency_key else None
+        if claim and (earlier := await self._made_before(caller, claim)):
+            return earlier
+        attachments = Attachments()
+        job = Job(
+            asset_id=new_id(self._store_for(caller, request.store)),
+            profile=self._profile(request.profile, attachments),
+            policy=self.policy,
+            captions=tuple(map(attachments.caption, request.subtitles)),
+        )
+        store, now = self.stores.of(job.asset_id).private, datetime.now(UTC)
+        intake = await self._intake(caller, job.asset_id, request)
+        await attachments.keep(store, job.asset_id)
+        asset = Asset(
+            id=job.asset_id,
+            state=State.INGESTING if intake.link else State.UPLOADING,
+            title=request.title or _title_from(request.url) or job.asset_id,
+            tenant=caller.tenant,
+            intake=intake,
+            created_at=now,
+            state_since=now,
+            **request.model_dump(include={"priority", "external_id", "metadata", "batch"}),
+        )
+        first = Save(
+            asset=asset, events=(Event(at=now, kind="state", actor=caller.actor, detail={"state": asset.state}),)
+        )
+        if not await self.catalog.assets.add(first, job, claim, self.config.tenant(caller.tenant).quota):
+            await store.clear(layout.asset(asset.id))  # the same request, sent twice at once
+            return await self.create(caller, request, idempotency_key)
+        await self.runs.start(asset, job)
+        return asset
+
+    async def _made_before(self, caller: Caller, claim: Claim) -> Asset | None:
+        if not (found := await self.catalog.assets.claimed(caller.tenant, [claim.key])):
+            return None
+        asset, request = found[claim.key]
+        if request != claim.request:
+            raise RushesError(Code.KEY_REUSED)
+        if asset.deleted:
+            raise RushesError(Code.NOT_FOUND, "The asset that was made with this idempotency key has been deleted.")
+        if not asset.idle:
+            await self.runs.start(asset)  # the first request may have died before it did
+        return self._shown(caller, asset)
+
+    def _store_for(self, caller: Caller, wanted: str | None) -> str:
+        allowed = self.config.tenant(caller.tenant).stores
+        if wanted and wanted not in allowed:
+            raise RushesError(Code.INVALID_REQUEST, f"store: this tenant has only {', '.join(allowed)}.")
+        return wanted or allowed[0]
+
+    def _profile(self, choice: str | Profile, attachments: Attachments) -> Profile:
+        if isinstance(choice, str):
+            choice = named_profile(choice, self.settings.profiles_folder)
+        return attachments.profile(choice)
+
+    async def _intake(self, caller: Caller, asset_id: str, request: SourceRequest, counted: int = 0) -> Intake:
+        """`counted` is what the asset's present source takes of the quota."""
+        link, room = None, None
+        if (quota := self.config.tenant(caller.tenant).quota) is not None:
+            room = quota - (await usage.read(self.catalog.database, caller.tenant))[0] + counted
+            if (request.size or request.url) and room < (request.size or 1):
+                raise usage.over_quota(room)
+        if request.url is not None:
+            from rushes.storage.guard import Guard  # aiohttp is slow to import
+
+            Guard.of(self.settings).check_url(request.url)
+            # A URL can hold a secret, so the history and the catalog get only its key.
+            link = layout.link(asset_id, secrets.token_hex(8))
+            await self.stores.of(asset_id).private.put(link, request.url.encode())
+        return Intake(link=link, size=request.size, sha256=request.sha256, md5=request.md5, room=room)
+
+
+def _hashed(request: NewAsset) -> str:
+    """The same for the same request, whatever the order of its metadata and whatever fields a later release adds."""
+    ordered = request.replace(metadata=dict(sorted(request.metadata.items())))
+    return sha256(ordered.model_dump_json(exclude_defaults=True).encode()).hexdigest()
+
+
+def _title_from(url: str | None) -> str:
+    name = unquote(PurePosixPath(urlsplit(url or "").path).name)
+    return "".join(filter(str.isprintable, name))[:500]

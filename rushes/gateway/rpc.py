@@ -1,0 +1,158 @@
+"""The gRPC face of the service. Messages have the models' field names, so JSON carries values between the two."""
+
+import inspect
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import Any
+
+import grpc
+import structlog
+from google.protobuf.json_format import MessageToDict, ParseDict
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from rushes.gateway.proto.rushes.v1 import assets_pb2
+from rushes.gateway.service import Service
+from rushes.model import limits, names, requests
+from rushes.model.asset import Asset
+from rushes.model.base import M, Model, parse
+from rushes.model.caller import Caller
+from rushes.model.errors import Code, RateLimited, RushesError
+
+log = structlog.get_logger()
+SERVICE: Any = assets_pb2.DESCRIPTOR.services_by_name["AssetService"]
+_TICKETS_TOO = ("Upload", "GetUpload", "DirectUpload", "CompleteUpload")
+
+Call = Callable[[Caller, Any], Awaitable[Any] | AsyncIterator[Any]]
+
+
+def _calls(service: Service) -> dict[str, Call]:
+    async def upload(who: Caller, messages: Any) -> Model:
+        if not (first := await anext(messages, None)):
+            raise RushesError(Code.INVALID_REQUEST, "The stream is empty.")
+
+        async def blocks() -> AsyncIterator[bytes]:
+            yield first.data
+            async for message in messages:
+                yield message.data
+
+        return await service.upload(who, first.asset_id, first.offset, blocks())
+
+    async def events(who: Caller, r: Any) -> dict[str, Any]:
+        return {"events": [event.model_dump(mode="json") for event in await service.events(who, r.asset_id)]}
+
+    def on_asset(method: Callable[[Caller, str, M], Awaitable[Any]], kind: type[M]) -> Call:
+        return lambda who, r: method(who, r.asset_id, _read(kind, r))
+
+    def batch_name(r: Any) -> str:
+        return parse(requests.Selection, {"batch": r.name}, "request").batch or ""
+
+    return {
+        "CreateAsset": lambda who, r: service.create(who, _read(requests.NewAsset, r), r.idempotency_key),
+        "GetAsset": lambda who, r: service.get(who, r.asset_id),
+        "ListAssets": lambda who, r: service.page(who, _read(requests.Query, r)),
+        "ListEvents": events,
+        "FollowAsset": lambda who, r: service.follow(who, r.asset_id),
+        "Upload": upload,
+        "GetUpload": lambda who, r: service.upload_offset(who, r.asset_id),
+        "CreateTicket": on_asset(service.ticket, requests.TicketRequest),
+        "DirectUpload": on_asset(service.direct_upload, requests.DirectRequest),
+        "CompleteUpload": lambda who, r: service.complete_upload(who, r.asset_id),
+        "Approve": lambda who, r: service.decide(who, r.asset_id, True, _read(requests.Verdict, r)),
+        "Reject": lambda who, r: service.decide(who, r.asset_id, False, _read(requests.Verdict, r)),
+        "Cancel": lambda who, r: service.cancel(who, r.asset_id),
+        "Retry": on_asset(service.retry, requests.SourceRequest),
+        "Withdraw": lambda who, r: service.withdraw(who, r.asset_id),
+        "DeleteAsset": lambda who, r: service.delete(who, r.asset_id),
+        "UpdateAsset": on_asset(service.update, requests.Changes),
+        "Reencode": on_asset(service.reencode, requests.Reencode),
+        "ReplaceCaption": on_asset(service.replace_caption, requests.Subtitles),
+        "ReplacePoster": lambda who, r: service.replace_poster(who, r.asset_id, r.picture),
+        "GetBatch": lambda who, r: service.batch(who, batch_name(r)),
+        "ApproveBatch": lambda who, r: service.approve_batch(who, batch_name(r), _read(requests.Approvals, r)),
+        "RetryMatching": lambda who, r: service.retry_matching(who, _read(requests.Selection, r)),
+        "GetUsage": lambda who, r: service.usage(who),
+    }
+
+
+def _read(kind: type[M], message: Any) -> M:
+    try:
+        fields = MessageToDict(message, preserving_proto_field_name=True)
+    except Exception as error:  # protobuf's errors share no base class
+        raise RushesError(Code.INVALID_REQUEST, f"request: {error}") from None
+    if "inline_profile" in fields:
+        if "profile" in fields:
+            raise RushesError(Code.INVALID_REQUEST, "request: give either profile or inline_profile, not both")
+        # A Struct has only floats, and a rung is a whole number.
+        fields["profile"] = json.loads(json.dumps(fields["inline_profile"]), parse_float=_number)
+    return parse(kind, {name: value for name, value in fields.items() if name in kind.model_fields}, "request")
+
+
+def _number(text: str) -> float:
+    return int(value) if (value := float(text)).is_integer() else value
+
+
+def _written(result: Any, kind: Any) -> Any:
+    fields = result.model_dump(mode="json") if isinstance(result, Model) else result or {}
+    return ParseDict({"asset": fields} if isinstance(result, Asset) else fields, kind(), ignore_unknown_fields=True)
+
+
+def _handlers(service: Service) -> dict[str, Any]:
+    @asynccontextmanager
+    async def answering(name: str, context: Any) -> AsyncIterator[Caller]:
+        metadata = dict(context.invocation_metadata())
+        scheme, _, token = metadata.get("authorization", "").partition(" ")
+        token = token if scheme.lower() == "bearer" else None
+        try:
+            if name in _TICKETS_TOO:
+                yield await service.access.uploader(token)
+            else:
+                yield await service.access.caller(token, metadata.get(names.ON_BEHALF_OF.lower()))
+        except Exception as caught:
+            if not isinstance(error := caught, RushesError):
+                log.exception("failed", method=name)
+                error = RushesError(Code.INTERNAL)
+            wait = [("retry-after", str(error.retry_after))] if isinstance(error, RateLimited) else []
+            trailers = (("rushes-code", error.code.value), *wait)
+            await context.abort(grpc.StatusCode[error.code.grpc], error.message[:1000], trailers)
+
+    def handler(method: Any, call: Any) -> Any:
+        request, response = (getattr(assets_pb2, kind.name) for kind in (method.input_type, method.output_type))
+
+        async def answer(message: Any, context: Any) -> Any:
+            async with answering(method.name, context) as caller:
+                if inspect.isawaitable(result := call(caller, message)):
+                    return _written(await result, response)
+                async for item in result:
+                    await context.write(_written(item, response))
+            return None
+
+        shape = "_".join("stream" if each else "unary" for each in (method.client_streaming, method.server_streaming))
+        return getattr(grpc, f"{shape}_rpc_method_handler")(answer, request.FromString, response.SerializeToString)
+
+    calls = _calls(service)
+    return {method.name: handler(method, calls[method.name]) for method in SERVICE.methods}
+
+
+@asynccontextmanager
+async def grpc_server(service: Service, host: str, port: int) -> AsyncIterator[str]:
+    """Gives the address that it listens on."""
+    options = [("grpc.max_receive_message_length", limits.REQUEST_BYTES), ("grpc.so_reuseport", 0)]
+    server = grpc.aio.server(options=options)
+    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE.full_name, _handlers(service))])
+    checks = health.aio.HealthServicer()
+    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+    await checks.set(SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
+    reflection.enable_server_reflection([SERVICE.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+    host = f"[{host}]" if ":" in host else host
+    try:
+        port = server.add_insecure_port(f"{host}:{port}")
+    except RuntimeError:
+        raise RushesError(Code.UNAVAILABLE, f"Cannot listen on {host}:{port}. Choose another --grpc-port.") from None
+    await server.start()
+    try:
+        yield f"{host}:{port}"
+    finally:
+        await checks.enter_graceful_shutdown()
+        await server.stop(3)

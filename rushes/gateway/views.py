@@ -1,0 +1,104 @@
+"""Reading assets, as far as the caller may see them. The other parts of the service build on this one."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime
+
+from rushes.catalog import usage
+from rushes.catalog.catalog import Catalog
+from rushes.gateway.access import Access
+from rushes.gateway.previews import Previews
+from rushes.gateway.runs import Runs
+from rushes.model.asset import Asset, Event, Page
+from rushes.model.caller import Caller, Role
+from rushes.model.config import load_config
+from rushes.model.errors import Code, RushesError
+from rushes.model.policy import load_policy
+from rushes.model.replies import Usage
+from rushes.model.requests import Query
+from rushes.model.state import AT_REST, BUSY, State
+from rushes.settings import Settings
+from rushes.storage.source import Source
+from rushes.storage.stores import Stores
+from rushes.tasks import bounded
+
+_FOLLOW_SECONDS = 0.25
+_FOLLOW_WAITING_SECONDS = 1  # while it waits for a person
+
+
+class Views:
+    def __init__(
+        self, settings: Settings, catalog: Catalog, stores: Stores, runs: Runs, previews: Previews, access: Access
+    ) -> None:
+        self.settings, self.catalog, self.stores = settings, catalog, stores
+        self.runs, self.previews, self.access = runs, previews, access
+        self.policy, self.config = load_policy(settings.policy), load_config(settings.config)
+        self.url = settings.gateway_url()
+
+    async def get(self, caller: Caller, asset_id: str) -> Asset:
+        return await self._live(caller, await self._owned(caller, asset_id))
+
+    async def page(self, caller: Caller, query: Query) -> Page:
+        found = await self.catalog.assets.newest(caller.tenant, query, query.limit + 1)
+
+        async def shown(asset: Asset) -> Asset:
+            return await self._live(caller, asset) if asset.state in BUSY else self._shown(caller, asset)
+
+        assets = await bounded(found[: query.limit], 8, shown)
+        return Page(assets=assets, cursor=assets[-1].id if len(found) > query.limit else None)
+
+    async def events(self, caller: Caller, asset_id: str) -> tuple[Event, ...]:
+        """An admin can still read who deleted an asset."""
+        asset = await self._owned(caller, asset_id, even_deleted=caller.may(Role.ADMIN))
+        return tuple(await self.catalog.assets.events(asset.id))
+
+    async def follow(self, caller: Caller, asset_id: str) -> AsyncIterator[Asset]:
+        """The asset now and whenever it has changed, until it is at rest."""
+        last = None
+        while True:
+            asset = await self._live(caller, await self._owned(caller, asset_id, even_deleted=last is not None))
+            if (now := (asset.version, asset.progress, asset.notice)) != last:
+                yield asset
+            if asset.state in AT_REST:
+                return
+            last, waiting = now, asset.state in (State.IN_REVIEW, State.SUSPENDED)
+            await asyncio.sleep(_FOLLOW_WAITING_SECONDS if waiting else _FOLLOW_SECONDS)
+            await self.access.confirm(caller)
+
+    async def usage(self, caller: Caller) -> Usage:
+        stored, seconds = await usage.read(self.catalog.database, caller.tenant)
+        return Usage(
+            tenant=caller.tenant,
+            stored_bytes=stored,
+            quota_bytes=self.config.tenant(caller.tenant).quota,
+            media_seconds=seconds,
+            assets=await self.catalog.assets.counts(caller.tenant),
+        )
+
+    async def _owned(self, caller: Caller, asset_id: str, even_deleted: bool = False) -> Asset:
+        asset = await self.catalog.assets.get(asset_id)
+        if asset.tenant != caller.tenant or (asset.deleted and not even_deleted):
+            raise RushesError(Code.NOT_FOUND)
+        return asset
+
+    def _source(self, asset: Asset) -> Source:
+        return Source(self.stores.of(asset.id).private, asset.id, asset.intake.generation)
+
+    def _shown(self, caller: Caller, asset: Asset) -> Asset:
+        # A signed link can be passed on, so only reviewers get one for what nobody has approved.
+        reviewing = asset.state in (State.IN_REVIEW, State.REJECTED) and caller.may(Role.REVIEW)
+        preview = self.previews.urls(asset) if reviewing or asset.state == State.PUBLISHED else {}
+        return asset.published_at(self.stores.published_url(asset.id, self.url)).replace(preview=preview)
+
+    async def _live(self, caller: Caller, asset: Asset) -> Asset:
+        if asset.state not in BUSY and asset.state != State.UPLOADING:
+            return self._shown(caller, asset)
+        done, notice = 1.0, None
+        if asset.state == State.UPLOADING and asset.intake.size:
+            done = await self._source(asset).received() / asset.intake.size
+        if done == 1:  # it is not waiting for the caller, so workers should be at it
+            pulse = await self.runs.pulse(asset)
+            done, notice = min(pulse.progress, 1) if asset.state in BUSY else done, pulse.notice
+        elapsed = (datetime.now(UTC) - asset.state_since).total_seconds()
+        eta = round(elapsed * (1 - done) / done, 1) if done > 0.01 else None
+        return self._shown(caller, asset).replace(progress=round(done, 4), notice=notice, eta_seconds=eta)

@@ -1,0 +1,60 @@
+"""`rushes keys`, for the operator: these work on the catalog itself, so they can make a tenant's first key."""
+
+import json
+import secrets
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rushes.cli.frame import Json, command, printable
+
+if TYPE_CHECKING:
+    from rushes.catalog.keys import Keys
+
+app = typer.Typer(help="API keys. Run these where the catalog can be reached.", no_args_is_help=True)
+
+
+async def _keys() -> "Keys":
+    from rushes.catalog.catalog import Catalog
+    from rushes.settings import load_settings
+
+    return (await Catalog.open(load_settings().catalog_url)).keys
+
+
+@app.command()
+@command
+async def create(
+    role: Annotated[list[str], typer.Option(metavar="submit|review|delegate|admin", help="Can be repeated.")],
+    tenant: str = "default",
+    name: Annotated[str, typer.Option(help="Recorded with the key's decisions.")] = "",
+    rate_limit: Annotated[float | None, typer.Option(help="Requests a second. By default, RUSHES_RATE_LIMIT.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Make a token. It is shown only now."""
+    from rushes.model.base import parse
+    from rushes.model.caller import Caller
+
+    fields = {"name": name or f"key-{secrets.token_hex(4)}", "tenant": tenant, "roles": role, "rate_limit": rate_limit}
+    key = await (await _keys()).issue(parse(Caller, fields, "key"))
+    print(key.model_dump_json() if as_json else key.token)
+
+
+@app.command("list")
+@command
+async def list_keys(tenant: str | None = None, as_json: Json = False) -> None:
+    """List keys, without their tokens."""
+    keys = await (await _keys()).of(tenant)
+    if as_json:
+        print(json.dumps([key.model_dump(mode="json") for key in keys], indent=2))
+        return
+    for key in keys:
+        roles = "revoked" if key.revoked_at else ",".join(sorted(key.roles))
+        print(f"{key.id}  {key.tenant:<16} {roles:<24} {printable(key.name)}")
+
+
+@app.command()
+@command
+async def revoke(key_id: Annotated[str, typer.Argument(metavar="ID")], as_json: Json = False) -> None:
+    """Revoke a key, and the tickets that it has issued."""
+    key = await (await _keys()).revoke(key_id, None)
+    print(key.model_dump_json() if as_json else f"Revoked {printable(key.name)}.")
