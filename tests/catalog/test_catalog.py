@@ -1,0 +1,123 @@
+import asyncio
+import os
+from datetime import UTC, datetime, timedelta
+
+import psycopg
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from rushes.catalog import schema, usage
+from rushes.catalog.assets import Claim
+from rushes.catalog.catalog import Catalog
+from rushes.catalog.database import Database, upgrade
+from rushes.model.asset import Asset, Event, Intake, Problem
+from rushes.model.caller import Caller
+from rushes.model.ids import new_id
+from rushes.model.job import Job, Save
+from rushes.model.requests import Query
+from rushes.model.state import State
+from tests.support.servers import postgres
+from tests.support.stack import refusal
+
+NOW = datetime.now(UTC)
+CHANGE = (Event(at=NOW, kind="state"),)
+
+
+@pytest.fixture(scope="module")
+def server():
+    with postgres() as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/catalog.db"
+    server, name = request.getfixturevalue("server"), f"d{os.urandom(4).hex()}"
+    with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{server}/{name}"
+
+
+@pytest.fixture
+async def catalog(url):
+    catalog = await Catalog.open(url)
+    yield catalog
+    catalog.close()
+
+
+async def add(catalog, claim=None, quota=None, **fields):
+    base = {"id": new_id(), "state": "uploading", "title": "t", "tenant": "a", "intake": Intake(size=10)}
+    asset = Asset(**base | {"created_at": NOW, "state_since": NOW} | fields)
+    job = Job(asset_id=asset.id, profile={}, policy={})
+    return await catalog.assets.add(Save(asset=asset, events=CHANGE), job, claim, quota) and asset
+
+
+async def test_the_migrations_build_the_schema(url):
+    database = Database(url)
+    await database.write(upgrade)
+    assert await database.read(lambda c: compare_metadata(MigrationContext.configure(c), schema.metadata)) == []
+    assert await database.read(lambda c: MigrationContext.configure(c).get_current_revision()) == schema.VERSION
+    database.engine.dispose()
+
+
+async def test_saves_are_harmless_twice_and_out_of_order(catalog):
+    hook = await catalog.webhooks.add("a", "https://example.com")
+    asset = await add(catalog, metadata={"é\0": "'; --"}, external_id="%")
+    older = Save(asset=asset.replace(version=1, sequence=2, state=State.INGESTING), events=CHANGE)
+    newer = Save(asset=asset.replace(version=2, sequence=3, state=State.CANCELLED), events=CHANGE)
+    for save in (newer, older, newer):
+        await catalog.assets.save(save)
+    assert await catalog.assets.get(asset.id) == newer.asset
+    assert (await catalog.assets.load(asset.id)).asset.metadata == {}
+    assert len(await catalog.assets.events(asset.id)) == 3
+    assert await usage.read(catalog.database, "a") == (0, 0)
+    claims = await asyncio.gather(*(catalog.webhooks.claim(hook.id, 2, 30) for _ in range(4)))
+    claims.append(await catalog.webhooks.claim(hook.id, 2, 30))
+    assert sorted(each.payload["data"]["sequence"] for claim in claims for each in claim) == [1, 2, 3]
+
+
+async def test_racing_creates_pass_neither_a_key_nor_a_quota(catalog):
+    assert sum(map(bool, await asyncio.gather(*(add(catalog, Claim("k", "r")) for _ in range(8))))) == 1
+    assert await add(catalog, Claim("k", "r"), tenant="b")
+    made = await asyncio.gather(*(add(catalog, quota=45) for _ in range(8)), return_exceptions=True)
+    assert sum(isinstance(each, Asset) for each in made) == 3
+    assert await usage.read(catalog.database, "a") == (40, 0)
+    assert await catalog.assets.counts("a") == {"uploading": 4}
+
+
+async def test_filters_and_cursors(catalog):
+    stuck = {"state": "suspended", "error": Problem(code="storage_error", message="")}
+    old = await add(catalog, id="1", batch="x", state_since=NOW - timedelta(hours=1), **stuck)
+    new, plain = await add(catalog, id="2", external_id="a%", **stuck), await add(catalog, id="3", external_id="ab")
+    await add(catalog, tenant="b")
+    for query, found in [
+        ({}, [plain, new, old]),
+        ({"cursor": "2"}, [old]),
+        ({"state": "uploading"}, [plain]),
+        ({"error_code": "storage_error", "since": NOW}, [new]),
+        ({"until": NOW}, [old]),
+        ({"batch": "x"}, [old]),
+        ({"external_id": "a%"}, [new]),
+    ]:
+        assert await catalog.assets.newest("a", Query(**query), 10) == found
+    assert await refusal(catalog.assets.get("\0")) == "not_found"
+
+
+async def test_keys_are_hashed_and_revocable(catalog):
+    key = await catalog.keys.issue(Caller(name="n", tenant="a", roles={"submit"}))
+    assert key.token not in str(await catalog.database.read(lambda c: c.execute(schema.keys.select()).all()))
+    assert await refusal(catalog.keys.revoke(key.id, "b")) == "not_found"
+    assert (await catalog.keys.caller(key.token)).tenant == "a"
+    await catalog.keys.revoke(key.id, "a")
+    assert await refusal(catalog.keys.caller(key.token)) == "unauthenticated"
+
+
+async def test_only_assets_that_may_lack_a_run_come_up_for_a_check(catalog, monkeypatch):
+    monkeypatch.setattr("rushes.catalog.assets.FIRST_CHECK_SECONDS", 0)
+    lost, running, _ = await add(catalog), await add(catalog), await add(catalog, state="published")
+    catalog.unsettled.note_running(running.id)
+    assert await catalog.unsettled.due() == [lost.id]
+    await catalog.unsettled.checked([lost.id])
+    assert await catalog.unsettled.due() == []

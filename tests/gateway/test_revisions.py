@@ -1,0 +1,144 @@
+import asyncio
+
+from rushes.client import Changes, Subtitles
+from rushes.model.errors import Code, RushesError
+from rushes.model.names import Queue
+from rushes.model.profile import Profile
+from rushes.storage import layout, receipts, revisions
+from tests.support import judge
+from tests.support.stack import eventually, refusal, running_stack
+from workers.roles import work
+
+
+def caption(words):
+    return Subtitles(text=f"1\n00:00:00,000 --> 00:00:01,000\n{words}\n", language="en")
+
+
+async def served(stack, asset):
+    """The revision that the stable URL points into."""
+    master = (await stack.http("GET", f"/media/{asset.id}/master.m3u8", None)).body.decode()
+    return next(line for line in master.splitlines() if line and not line.startswith("#")).split("/")[0]
+
+
+async def test_a_caption_and_a_poster_are_reviewed_and_encode_nothing_again(stack, clip, make, monkeypatch):
+    live = await stack.published(clip, subtitles=[caption("Helo")])
+    keep, made = receipts.keep, []
+    monkeypatch.setattr(receipts, "keep", lambda store, task, *rest: made.append(task) or keep(store, task, *rest))
+    await stack.client.replace_caption(live.id, caption("Rude"))  # while the first run is still sweeping
+    rude = await stack.reach(live, "in_review")
+    await stack.client.reject(live.id, rude.revision, "no")
+    assert (await stack.settled(live)).outputs == live.outputs
+    assert await served(stack, live) == live.revision
+
+    picture = make("poster.png", "-f lavfi -i color=red:s=64x36 -frames:v 1").read_bytes()
+    await stack.client.replace_poster(live.id, picture)
+    pending = await stack.reach(live, "in_review")
+    text = await stack.http("GET", pending.preview["hls"].replace("master.m3u8", "subtitles/1.vtt"))
+    assert b"Helo" in text.body  # the rejected caption does not come back with the poster
+    await stack.client.replace_caption(live.id, caption("Hello"))
+    assert await refusal(stack.client.approve(live.id, pending.revision)) in ("wrong_state", "wrong_revision")
+    both = await stack.reach(live, "in_review")
+    assert await served(stack, live) == live.revision
+    await stack.client.approve(live.id, both.revision)
+    both = await stack.reach(live, "published")
+
+    assert (await served(stack, live), both.facts.subtitle_tracks) == (both.revision, ("en",))
+    assert (await stack.http("GET", both.outputs["poster"])).body == picture
+    assert b"Hello" in (await stack.http("GET", f"/media/{live.id}/{both.revision}/subtitles/1.vtt")).body
+    assert [task.rpartition("/")[2] for task in made] == ["text-0", "text-0"]
+    assert await asyncio.to_thread(judge.frame_numbers, both.outputs["download"]) == list(range(60))
+
+
+async def test_other_rungs_inherit_approval_and_what_goes_wrong_leaves_the_live_revision(stack, clip, monkeypatch):
+    first = await stack.published(clip)
+    await stack.client.reencode(first.id, Profile(video={"rungs": [180, 90]}))
+    live = await stack.client.wait(first.id, "published")
+    assert live.facts.rungs == ("180p", "90p") and "approval_inherited" in await stack.kinds(live)
+    assert (await stack.http("GET", first.outputs["download"])).status == 200
+
+    await stack.client.reencode(live.id, Profile(trim={"start": 100}))
+    assert (await stack.reach(live, "failed")).live_revision == live.revision
+
+    publish = revisions.publish
+
+    async def publish_and_fail(*arguments):
+        await publish(*arguments)
+        raise RushesError(Code.STORAGE_ERROR)
+
+    monkeypatch.setattr(revisions, "publish", publish_and_fail)
+    await stack.client.reencode(live.id, Profile(trim={"start": 1}))
+    trimmed = await stack.reach(live, "in_review")
+    await stack.client.approve(live.id, trimmed.revision)
+    await stack.reach(live, "suspended")
+    await stack.client.cancel(live.id)
+    await stack.settled(live)
+    assert await served(stack, live) == live.revision
+    assert not [key for key in await stack.public_keys(live) if trimmed.revision in key]
+    assert await asyncio.to_thread(judge.frame_numbers, live.outputs["download"]) == list(range(60))
+
+
+async def test_withdraw_takes_down_and_delete_erases(stack, clip):
+    before = (await stack.client.usage()).stored_bytes
+    live, private = await stack.published(clip, external_id="gone"), stack.service.stores.private
+    await stack.client.replace_caption(live.id, caption("Late"))
+    asset = await stack.client.withdraw(live.id)
+    assert (asset.state, asset.outputs, asset.revision) == ("withdrawn", {}, live.revision)
+    assert await stack.public_keys(live) == []
+    assert (await stack.http("GET", live.preview["hls"])).status == 404
+    kept = sum(entry.size for entry in await private.list(layout.work(live.id)))
+    assert (await stack.client.usage()).stored_bytes - before == clip.stat().st_size + kept
+
+    await stack.client.reencode(live.id, "default")
+    await stack.client.reject(live.id, (await stack.reach(live, "in_review")).revision, "no")
+    await stack.client.delete(live.id)
+    assert [entry for entry in await private.list("") if live.id in entry.key] == []
+    assert await refusal(stack.client.get(live.id)) == "not_found"
+    assert [asset async for asset in stack.client.assets(external_id="gone")] == []
+    assert (await stack.client.events(live.id))[-1].actor == "tester"
+    assert (await stack.client.usage()).stored_bytes == before
+
+
+async def test_commands_to_runs_that_are_closing_all_count_once(stack):
+    asset = await stack.submit(1)
+    await stack.client.cancel(asset.id)
+
+    async def rename(lane):
+        for number in range(4):
+            await asyncio.sleep(0.02 * lane)
+            await stack.client.update(asset.id, Changes(title=f"{lane}/{number}"))
+
+    await asyncio.gather(*map(rename, range(4)))
+    assert (await stack.kinds(asset)).count("amend") == 16
+
+
+async def test_a_quarantine_goes_on_after_its_run_was_lost(stack, clip, monkeypatch):
+    asset, begun = await stack.in_review(clip), asyncio.Event()
+    with monkeypatch.context() as patch:
+        patch.setattr(revisions, "quarantine", lambda *_: begun.set() or asyncio.Event().wait())
+        await stack.client.reject(asset.id, asset.revision, "no")
+        await begun.wait()
+    await stack.run(asset).terminate()
+    monkeypatch.setattr("rushes.catalog.unsettled.RECHECK_SECONDS", 0)
+    await stack.service.catalog.unsettled.checked([asset.id])  # as if its hour were over
+    await stack.settled(asset)
+    assert await stack.service.stores.private.get(f"{layout.quarantine(asset.id, asset.revision)}/decision.json")
+
+
+async def test_a_change_of_priority_moves_work_that_is_queued(tmp_path, clip):
+    async with running_stack(tmp_path, queues=[Queue.CONTROL, Queue.IO], slots=1) as stack:
+        assets = [await stack.submit(clip) for _ in range(3)]
+
+        async def queued(asset):
+            pending = (await stack.run(asset).describe()).raw_description.pending_activities
+            return [each for each in pending if each.activity_type.name == "plan"]
+
+        for asset in assets:
+            await eventually(lambda asset=asset: queued(asset))
+        assert (await stack.client.update(assets[-1].id, Changes(priority=1))).priority == 1
+        await asyncio.sleep(0.5)  # Temporal requeues it in the background
+        stop = asyncio.Event()
+        worker = asyncio.create_task(work(stack.settings, stack.temporal, [Queue.CPU], stop))
+        await stack.reach(assets[-1], "in_review")
+        assert (await stack.client.get(assets[1].id)).state == "transcoding"
+        stop.set()
+        await worker

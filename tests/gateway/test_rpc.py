@@ -1,0 +1,69 @@
+import base64
+import json
+import sys
+from pathlib import Path
+
+from rushes.gateway import rpc
+from tests.support.stack import program
+from tests.support.tools import BUF, GRPCURL, tool
+
+PROTO = Path(rpc.__file__).with_name("proto")
+
+
+async def test_the_proto_passes_buf_lint_and_the_generated_code_is_current(tmp_path):
+    await program(tool(BUF), "lint", cwd=PROTO)
+    await program(
+        sys.executable,
+        "-m",
+        "grpc_tools.protoc",
+        "-I.",
+        f"--python_out={tmp_path}",
+        "rushes/v1/assets.proto",
+        cwd=PROTO,
+    )
+    assert (tmp_path / "rushes/v1/assets_pb2.py").read_text() == (PROTO / "rushes/v1/assets_pb2.py").read_text()
+
+
+async def test_grpcurl_takes_an_asset_through_its_life_by_reflection(stack, clip):
+    async def call(method, *messages, token=stack.token, status=0):
+        words = ["-plaintext", "-H", f"authorization: Bearer {token}", "-H", "rushes-on-behalf-of: editor", "-d", "@"]
+        name = method if "/" in method else f"rushes.v1.AssetService/{method}"
+        text = await program(
+            tool(GRPCURL), *words, stack.grpc_address, name, input="".join(map(json.dumps, messages)), status=status
+        )
+        return text if status else json.loads("[" + text.replace("}\n{", "},{") + "]")[-1]
+
+    assert await call("grpc.health.v1.Health/Check", {}) == {"status": "SERVING"}
+    assert "Unauthenticated" in await call("GetUsage", {}, token="guess", status=80)
+    assert "priority" in await call("CreateAsset", {"size": 1, "priority": 9}, status=67)
+    data = clip.read_bytes()
+    request = {
+        "size": len(data),
+        "inline_profile": {"video": {"rungs": [90]}},
+        "metadata": {"a": "b"},
+        "batch": "g",
+        "idempotency_key": "k",
+    }
+    asset = (await call("CreateAsset", request))["asset"]
+    assert (await call("CreateAsset", request))["asset"]["id"] == asset["id"]
+    one, pieces = {"asset_id": asset["id"]}, [base64.b64encode(p).decode() for p in (data[:10], data[10:99], data[99:])]
+    await call("Upload", one | {"data": pieces[0]})
+    assert (await call("GetUpload", one))["offset"] == "10"
+    await call("Upload", one | {"offset": 10, "data": pieces[1]}, {"data": pieces[2]})
+    revision = (await stack.client.wait(asset["id"], "in_review")).revision
+    assert "Aborted" in await call("Approve", one | {"revision": "stale"}, status=74)
+    await call("ApproveBatch", {"name": "g", "items": [one | {"revision": revision}]})
+    asset = (await call("FollowAsset", one))["asset"]
+    assert (asset["state"], asset["facts"]["rungs"], asset["decision"]["actor"]) == (
+        "published",
+        ["90p"],
+        "editor (via tester)",
+    )
+    assert (await call("UpdateAsset", one | {"metadata": {"c": "d"}}))["asset"]["metadata"] == {"c": "d"}
+    assert len((await call("ListAssets", {"state": "published", "since": asset["created_at"]}))["assets"]) == 1
+    assert (await call("GetBatch", {"name": "g"}))["done"] == 1
+    assert (await call("Reencode", one | {"profile": "music"}))["asset"]["state"] == "transcoding"
+    assert (await call("Withdraw", one))["asset"]["state"] == "withdrawn"
+    await call("DeleteAsset", one)
+    assert (await call("ListEvents", one))["events"][-1]["kind"] == "delete"
+    assert "NotFound" in await call("GetAsset", one, status=69)
