@@ -16,7 +16,6 @@ from tests.support.stack import RUSHES
 from tests.support.tools import ffprobe
 
 SIDE = 32
-TONE_MAPPING = "scale=128:128,scale=out_primaries=bt709:out_transfer=bt709:out_color_matrix=bt709:intent=perceptual"
 TEXT_CODECS = ("subrip", "ass", "webvtt", "mov_text")
 
 
@@ -76,15 +75,15 @@ def check_frames(source, stream, rungs):
     Returns it, a frame's length if the source was retimed, the output's length and the worst picture error.
     """
     hdr = stream.get("color_transfer") in ("smpte2084", "arib-std-b67")
-    shown, times = greys(source, TONE_MAPPING if hdr else "null")
+    shown, times = greys(source)
     made, ticks = greys(rungs[0])
     frame = float(np.median(np.diff(ticks))) if len(ticks) > 1 else 1
     assert np.abs(ticks - np.arange(len(ticks)) * frame).max() < frame / 4, "the frames are not on a grid"
 
     def errors(offset):
         expected = shown[np.maximum(np.searchsorted(times, ticks + offset + frame / 2 - 1e-4) - 1, 0)]
-        if hdr:  # each tone mapping has its own curve
-            expected = np.polyval(np.polyfit(expected.ravel(), made.ravel(), 2), expected)
+        if hdr:  # tone mapping moves every grey, so this counts by how many per cent the two fail to correlate
+            return np.array([100 * (1 - np.corrcoef(a, b)[0, 1]) for a, b in zip(expected, made, strict=True)])
         return np.abs(expected - made).mean(axis=1)
 
     # The output starts with the picture, or some frames before it when the sound starts earlier.
@@ -110,8 +109,8 @@ def check_frames(source, stream, rungs):
     return offset, None if np.ptp(np.diff(times, prepend=times[0] - frame)) < 0.003 else frame, length, error
 
 
-def greys(path, first="null"):
-    frames, times = judge.pictures(path, SIDE, SIDE, options="-reinit_filter 0", first=first)
+def greys(path):
+    frames, times = judge.pictures(path, SIDE, SIDE, options="-reinit_filter 0")
     return frames.reshape(len(times), -1).astype(np.float32), times
 
 

@@ -12,7 +12,7 @@ RATE = 48000
 _EXACT = "accurate_rnd+full_chroma_int+full_chroma_inp"
 
 
-def pictures(source, width, height, pixels="gray", options="", first="null"):
+def pictures(source, width, height, pixels="gray", options=""):
     """Every decoded frame, and the time at which it is shown."""
     with tempfile.TemporaryDirectory() as folder:
         stats = Path(folder, "times")
@@ -20,7 +20,7 @@ def pictures(source, width, height, pixels="gray", options="", first="null"):
             f"-copyts {options} -i",
             source,
             *("-map", "0:v:0", "-fps_mode", "passthrough", "-enc_time_base", "demux"),
-            *("-vf", f"{first},scale=flags={_EXACT},format={pixels},scale={width}:{height}:flags=area+{_EXACT}"),
+            *("-vf", f"scale=flags={_EXACT},format={pixels},scale={width}:{height}:flags=area+{_EXACT}"),
             *("-stats_enc_pre", stats, "-stats_enc_pre_fmt", "{t}", "-f", "rawvideo", "-"),
         )
         times = np.array(stats.read_text().split(), float)
