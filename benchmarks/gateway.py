@@ -5,6 +5,7 @@ fixed clock whether or not earlier ones were answered. Status and list requests 
 """
 
 import asyncio
+import gc
 import hashlib
 import json
 import os
@@ -28,7 +29,7 @@ from rushes.model.asset import Asset, Intake
 from rushes.model.ids import new_id
 from rushes.model.job import Job
 from rushes.temporal import connect_local
-from tests.support.stack import Processes
+from tests.support.stack import Processes, eventually
 
 ASSETS, CREATES, STATUSES, LISTS, SECONDS = 100_000, 40, 20, 2, 60
 BLOCK, BLOCKS = os.urandom(2**20), 1024
@@ -120,6 +121,7 @@ async def paced(rate, job):
 async def measure(face, temporal, old):
     new, backlog = [await face.create(1)], []
     await asyncio.sleep(3)  # the worker's process is still starting
+    gc.freeze()  # this process's own pauses would count as the gateway's
 
     async def create():
         new.append(await face.create(10**6))
@@ -145,7 +147,7 @@ async def measure(face, temporal, old):
     speed = BLOCKS * len(BLOCK) / 1e6 / (time.monotonic() - start)
     for _ in range(BLOCKS):
         expected.update(BLOCK)
-    assert await face.status(asset_id) == expected.hexdigest()
+    assert await eventually(lambda: face.status(asset_id), 10) == expected.hexdigest()
     return {
         "create": creates,
         "status": statuses,
@@ -161,14 +163,13 @@ async def main(names):
         with tempfile.TemporaryDirectory() as folder:
             rushes = Processes(Path(folder, "home"))
             try:
-                old, stack = await seed(rushes.home), rushes.up().stack
+                old, gateway = await seed(rushes.home), rushes.up()
+                stack = gateway.stack
                 face = {"rest": Rest, "grpc": Grpc}[name](stack)
                 async with face.link:
-                    print(
-                        name,
-                        json.dumps(await measure(face, await connect_local(stack["temporal_address"]), old)),
-                        flush=True,
-                    )
+                    figures = await measure(face, await connect_local(stack["temporal_address"]), old)
+                peak = Path(f"/proc/{gateway.pid}/status").read_text().partition("VmHWM:")[2].split()[0]
+                print(name, json.dumps(figures | {"gateway_peak_MB": round(int(peak) * 1024 / 1e6)}), flush=True)
             finally:
                 rushes.close()
 

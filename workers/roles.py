@@ -1,6 +1,7 @@
 """The long-running roles: worker and gateway."""
 
 import asyncio
+import gc
 import os
 import signal
 import socket
@@ -86,6 +87,7 @@ async def serve(service: Service, listener: socket.socket, stop: asyncio.Event) 
     # No access log: preview URLs hold their signature.
     config = uvicorn.Config(create_app(service), log_config=None, access_log=False, timeout_graceful_shutdown=3)
     server = Server(config)
+    gc.freeze()  # or each full collection would walk all that was imported, while requests wait
     # asyncio sets this only on sockets made with an explicit protocol. Without it, a reply can wait 40 ms for an ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 

@@ -32,6 +32,7 @@ class AssetWorkflow:
         self._review = Review(self._record, job.policy.review)
         self._lifecycle = Lifecycle(self._record, self._review)
         self._work: asyncio.Task[None] | None = None
+        self._advanced = False
         self._refetches = 0
 
     @workflow.run
@@ -40,7 +41,7 @@ class AssetWorkflow:
         await self._record.load(job.asset_id)
         while not (self._record.asset.idle and self._settled):
             await self._take_turn()
-        if self._work and self._state == State.FAILED and self._record.asset.error:
+        if self._advanced and self._state == State.FAILED and self._record.asset.error:
             raise failure(self._record.asset.error)
         return self._record.asset
 
@@ -57,10 +58,8 @@ class AssetWorkflow:
         if self._record.asset.idle:
             await self._until(lambda: self._settled or not self._record.asset.idle)
             return
-        if self._state in AT_REST:
-            task = asyncio.create_task(self._lifecycle.tidy())
-        else:
-            task = self._work = asyncio.create_task(self._advance())
+        self._advanced |= self._state not in AT_REST
+        task = self._work = asyncio.create_task(self._lifecycle.tidy() if self._state in AT_REST else self._advance())
         await self._until(task.done)
         try:
             if not task.cancelled():

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,6 +20,8 @@ class Database:
     def __init__(self, url: str) -> None:
         parsed = make_url(url)
         self.sqlite = parsed.get_backend_name() == "sqlite"
+        # SQLite has one writer at a time. Queued on one thread, the others neither poll nor take readers' threads.
+        self._writer = ThreadPoolExecutor(1) if self.sqlite else None
         if self.sqlite:
             Path(parsed.database or "").parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             self.engine = create_engine(parsed, connect_args={"timeout": 30, "isolation_level": None})
@@ -30,7 +33,7 @@ class Database:
         return await asyncio.to_thread(self._transaction, work, False)
 
     async def write(self, work: Callable[[Connection], T]) -> T:
-        return await asyncio.to_thread(self._transaction, work, True)
+        return await asyncio.get_running_loop().run_in_executor(self._writer, self._transaction, work, True)
 
     def _transaction(self, work: Callable[[Connection], T], writing: bool) -> T:
         try:

@@ -1,5 +1,6 @@
 """The examples in the docs, run as they stand, and the commands, on the stack that `rushes up` gives."""
 
+import asyncio
 import json
 import os
 import re
@@ -9,12 +10,14 @@ from pathlib import Path
 
 import pytest
 import yaml
+from typer.testing import CliRunner
 
 from rushes.model.config import Config
 from rushes.model.policy import Policy
 from rushes.settings import Settings
 from tests.support.stack import Processes, program
 from tests.support.tools import CURL, GRPCURL, tool
+from workers.main import app
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -46,19 +49,54 @@ async def test_the_api_examples_work(up, clip, tmp_path):
     assert len(json.loads(await program("sh", "-ec", grpcurl, env=environment))["assets"]) == 2
 
 
-def test_a_folder_is_submitted_once_approved_at_once_and_taken_down(up, clip, tmp_path):
+@pytest.fixture
+def cli(up, monkeypatch):
+    """The command in this process, which spares its start-up."""
+    monkeypatch.setenv("RUSHES_HOME", str(up.home))
+
+    async def run(*words, stdin=None):
+        done = await asyncio.to_thread(CliRunner().invoke, app, [*map(str, words), "--json"], stdin)
+        assert done.exit_code == 0, (done.output, done.exception)
+        return json.loads(done.stdout)
+
+    return run
+
+
+async def test_a_folder_is_submitted_once_approved_at_once_changed_and_taken_down(cli, clip, tmp_path):
     (folder := tmp_path / "day 1").mkdir()
     for name in ("a.mp4", "b.mp4", ".hidden.mp4"):
         shutil.copy(clip, folder / name)
     (folder / "b.mp4.md5").write_text("0" * 32)
-    good, bad = (asset["id"] for asset in up.json("submit", folder, "--meta", "day=1"))
-    assert [asset["id"] for asset in up.json("submit", folder, "--meta", "day=1")] == [good, bad]
-    assert up.run("batch", "status", "day 1", "--wait").stdout == "1 waiting, 0 running, 0 done, 1 failed\n"
-    seen = up.run("list", "--batch", "day 1", "--state", "in_review", "--json").stdout
-    assert up.json("batch", "approve", "day 1", "-", stdin=seen)[0]["state"] == "publishing"
-    assert up.json("batch", "retry", "--error", "checksum_mismatch")[0]["asset_id"] == bad
-    assert up.json("withdraw", good)["state"] == "withdrawn"
-    assert up.json("delete", good) == {"id": good, "deleted": True}
+    good, bad = [asset["id"] for asset in await cli("submit", folder, "--meta", "day=1")]
+    assert [asset["id"] for asset in await cli("submit", folder, "--meta", "day=1")] == [good, bad]
+    assert (await cli("batch", "status", "day 1", "--wait"))["states"] == {"in_review": 1, "suspended": 1}
+    seen = json.dumps(await cli("list", "--batch", "day 1", "--state", "in_review"))
+    assert (await cli("batch", "approve", "day 1", "-", stdin=seen))[0]["state"] == "publishing"
+    assert (await cli("batch", "retry", "--error", "checksum_mismatch", "--since", "2000-01-01"))[0]["asset_id"] == bad
+    assert (await cli("update", good, "--priority", 1))["metadata"] == {"day": "1"}
+    await cli("status", good, "--wait", "published")
+    (tmp_path / "a.en.srt").write_text("1\n00:00:00,000 --> 00:00:01,000\nHi\n")
+    (tmp_path / "a.jpg").write_bytes(b"\xff\xd8\xff")
+    for name, word in (
+        ("caption", tmp_path / "a.en.srt"),
+        ("poster", tmp_path / "a.jpg"),
+        ("reencode", "--profile=music"),
+    ):
+        assert (await cli(name, good, word))["state"] == "transcoding"
+    assert (await cli("withdraw", good))["state"] == "withdrawn"
+    assert await cli("delete", good) == {"id": good, "deleted": True}
+
+
+async def test_the_commands_for_keys_usage_and_webhooks(cli, monkeypatch):
+    key = await cli("keys", "create", "--role", "admin", "--tenant", "acme")
+    monkeypatch.setenv("RUSHES_TOKEN", key["token"])
+    assert (await cli("usage"))["tenant"] == "acme"
+    hook = await cli("webhooks", "add", "https://example.invalid")  # this tenant has no asset to report
+    assert await cli("webhooks", "list") == [hook | {"secret": None}]
+    assert await cli("webhooks", "deliveries", hook["id"]) == []
+    await cli("webhooks", "remove", hook["id"])
+    assert (revoked := await cli("keys", "revoke", key["id"]))["revoked_at"]
+    assert await cli("keys", "list", "--tenant", "acme") == [revoked]
 
 
 def test_the_operations_page_has_every_setting_and_valid_files():

@@ -124,7 +124,7 @@ async def test_a_quarantine_goes_on_after_its_run_was_lost(stack, clip, monkeypa
     assert await stack.service.stores.private.get(f"{layout.quarantine(asset.id, asset.revision)}/decision.json")
 
 
-async def test_a_change_of_priority_moves_work_that_is_queued(tmp_path, clip):
+async def test_a_change_of_priority_moves_queued_work_and_outlives_temporals_memory(tmp_path, clip):
     async with running_stack(tmp_path, queues=[Queue.CONTROL, Queue.IO], slots=1) as stack:
         assets = [await stack.submit(clip) for _ in range(3)]
 
@@ -142,3 +142,19 @@ async def test_a_change_of_priority_moves_work_that_is_queued(tmp_path, clip):
         assert (await stack.client.get(assets[1].id)).state == "transcoding"
         stop.set()
         await worker
+
+    # A Temporal that has forgotten every run: the catalog is enough to go on.
+    async with running_stack(tmp_path) as stack:
+        asset = await stack.client.get(assets[-1].id)
+        await stack.client.approve(asset.id, asset.revision)
+        assert (await stack.reach(asset, "published")).priority == 1
+
+
+async def test_a_sweep_that_is_stuck_does_not_hold_up_a_takedown(stack, clip, monkeypatch):
+    stuck = asyncio.Event()
+    with monkeypatch.context() as patch:
+        patch.setattr(revisions, "sweep", lambda *_: stuck.set() or asyncio.Event().wait())
+        asset = await stack.published(clip)
+        await stuck.wait()
+    await stack.client.withdraw(asset.id)
+    assert await stack.public_keys(asset) == []

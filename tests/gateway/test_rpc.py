@@ -63,6 +63,17 @@ async def test_grpcurl_takes_an_asset_through_its_life_by_reflection(stack, clip
     assert len((await call("ListAssets", {"state": "published", "since": asset["created_at"]}))["assets"]) == 1
     assert (await call("GetBatch", {"name": "g"}))["done"] == 1
     assert (await call("Reencode", one | {"profile": "music"}))["asset"]["state"] == "transcoding"
+    cue, picture = "00:00.000 --> 00:01.000\nHi", base64.b64encode(b"\xff\xd8\xff").decode()
+    await call("Reencode", one | {"profile": "default"})
+    await call("ReplaceCaption", one | {"text": cue, "language": "en"})
+    await call("ReplacePoster", one | {"picture": picture})
+    pending = await stack.client.wait(asset["id"], "in_review")
+    assert (pending.facts.subtitle_tracks, pending.entries["poster"]) == (("en",), "own-poster.jpg")
+    assert (await call("Reject", one | {"revision": pending.revision}))["asset"]["state"] == "rejected"
+    for method in ("Cancel", "Retry", "CreateTicket", "DirectUpload"):
+        assert "FailedPrecondition" in await call(method, one, status=73)
+    assert await call("RetryMatching", {"batch": "g"}) == {}
+    assert (await call("GetUsage", {}))["assets"] == {"rejected": 1}
     assert (await call("Withdraw", one))["asset"]["state"] == "withdrawn"
     await call("DeleteAsset", one)
     assert (await call("ListEvents", one))["events"][-1]["kind"] == "delete"
