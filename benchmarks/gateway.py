@@ -118,6 +118,13 @@ async def paced(rate, job):
     }
 
 
+async def wait_for_worker(temporal, asset_id):
+    """From the start of the run until a worker had finished its first task."""
+    events = (await temporal.get_workflow_handle(asset_id).fetch_history()).events
+    done = [event for event in events if event.HasField("workflow_task_completed_event_attributes")]
+    return done[0].event_time.ToMilliseconds() - events[0].event_time.ToMilliseconds() if done else float("inf")
+
+
 async def measure(face, temporal, old):
     new, backlog = [await face.create(1)], []
     await asyncio.sleep(3)  # the worker's process is still starting
@@ -137,9 +144,9 @@ async def measure(face, temporal, old):
         paced(1, look),
     )
     await asyncio.sleep(1)
-    # The queue's own count is approximate, so also ask the last runs whether a worker has taken them up.
-    runs = [await temporal.get_workflow_handle(each).describe() for each in new[-CREATES:]]
-    behind = sum(run.raw_description.HasField("pending_workflow_task") for run in runs)
+    # The queue's own count is approximate and can drift. The histories say how long runs really waited.
+    waits = [await wait_for_worker(temporal, each) for each in new[1::10]]
+    per_10_s = len(waits) * 10 // SECONDS
 
     asset_id, expected = await face.create(BLOCKS * len(BLOCK)), hashlib.sha256()
     start = time.monotonic()
@@ -152,8 +159,8 @@ async def measure(face, temporal, old):
         "create": creates,
         "status": statuses,
         "list_page": lists,
-        "backlog_max_by_10_s": [max(backlog[n : n + 10]) for n in range(0, SECONDS, 10)],
-        "of_last_40_runs_not_begun_after_1_s": behind,
+        "approximate_backlog_max_by_10_s": [max(backlog[n : n + 10]) for n in range(0, SECONDS, 10)],
+        "wait_for_worker_max_ms_by_10_s": [max(waits[n : n + per_10_s]) for n in range(0, len(waits), per_10_s)],
         "upload_MB_per_s": round(speed),
     }
 
@@ -172,6 +179,7 @@ async def main(names):
                 print(name, json.dumps(figures | {"gateway_peak_MB": round(int(peak) * 1024 / 1e6)}), flush=True)
             finally:
                 rushes.close()
+        await asyncio.sleep(4)  # its Temporal and its worker are still ending
 
 
 if __name__ == "__main__":
