@@ -64,12 +64,12 @@ async def register_attributes(client: Client) -> None:
             raise
 
 
-async def pollers(client: Client, queue: str) -> int:
-    """Workers that polled the queue in the last five minutes."""
+async def pollers(client: Client, queue: str) -> list[str]:
+    """The identities of the workers that polled the queue in the last five minutes."""
     kind = "WORKFLOW" if queue == names.Queue.CONTROL else "ACTIVITY"
     request = DescribeTaskQueueRequest(
         namespace=client.namespace,
         task_queue=TaskQueue(name=queue),
         task_queue_type=TaskQueueType.Value(f"TASK_QUEUE_TYPE_{kind}"),
     )
-    return len((await client.workflow_service.describe_task_queue(request)).pollers)
+    return [poller.identity for poller in (await client.workflow_service.describe_task_queue(request)).pollers]

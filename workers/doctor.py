@@ -117,7 +117,7 @@ async def workers(settings: Settings) -> str:
         client = await asyncio.wait_for(connect(settings), 10)
     except (RushesError, TimeoutError):
         raise Note("Temporal is not reached from here, so the queues were not checked") from None
-    counts = {queue.value: await pollers(client, queue) for queue in Queue}
+    counts = {queue.value: len(await pollers(client, queue)) for queue in Queue}
     if idle := [queue for queue, count in counts.items() if not count and queue != Queue.GPU]:
         raise RushesError(Code.UNAVAILABLE, f"No worker serves: {', '.join(idle)}.")
     return ", ".join(f"{queue} {count}" for queue, count in counts.items())

@@ -16,6 +16,7 @@ from rushes.gateway.service import Service
 from rushes.model.asset import Asset
 from rushes.model.caller import Caller, Role
 from rushes.model.names import Queue
+from rushes.model.profile import named_profile
 from rushes.model.requests import NewAsset, Verdict
 from rushes.model.state import AT_REST, State
 from rushes.settings import Settings
@@ -50,7 +51,10 @@ async def run_once(settings: Settings, home: Path, server: DevServer, order: Ord
         changed = asyncio.Event()
         catalog.assets.on_save = changed.set
         client = await server.connect()
-        for worker in await stack.enter_async_context(build_workers(settings, client, stores, catalog, list(Queue))):
+        profile = order.request.profile
+        video = (named_profile(profile, settings.profiles_folder) if isinstance(profile, str) else profile).video
+        queues = [Queue.CONTROL, Queue.IO, Queue.CPU, Queue(video.queue if video else Queue.CPU)]
+        for worker in await stack.enter_async_context(build_workers(settings, client, stores, catalog, queues)):
             await stack.enter_async_context(worker)
         service = await Service.open(settings, catalog, stores, client)
 

@@ -9,8 +9,8 @@ from contextlib import ExitStack, suppress
 
 import structlog
 
-from rushes.children import die_with_parent
 from rushes.gateway.service import Service
+from rushes.lifeline import Lifeline
 from rushes.model.caller import Caller, Role
 from rushes.model.errors import Code, RushesError
 from rushes.settings import LocalStack, Settings
@@ -82,12 +82,14 @@ async def _keep_worker(settings: Settings, stop: asyncio.Event) -> None:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("TEMPORAL_")}
     while not stop.is_set():
         # -P keeps a `workers` package in the current folder from shadowing ours.
+        lifeline = Lifeline()
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "workers", "worker"),
             env={**environment, "RUSHES_HOME": str(settings.home)},
             start_new_session=True,
-            preexec_fn=die_with_parent(),
+            stdin=lifeline.stdin,
         )
+        lifeline.tie(process.pid)
         waits = [asyncio.create_task(process.wait()), asyncio.create_task(stop.wait())]
         try:
             await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
@@ -96,6 +98,7 @@ async def _keep_worker(settings: Settings, stop: asyncio.Event) -> None:
             with suppress(ProcessLookupError, TimeoutError):
                 process.send_signal(signal.SIGTERM)
                 await asyncio.wait_for(process.wait(), 10)
+            lifeline.close()
         if not stop.is_set():
             log.error("the worker ended; starting another", status=process.returncode)
             await asyncio.sleep(1)

@@ -123,7 +123,7 @@ class AssetWorkflow:
 
     @workflow.query(name=names.STATUS_QUERY)
     def status(self) -> Asset:
-        window = self._lifecycle.window
+        window = self._lifecycle.transcode and self._lifecycle.transcode.window
         return self._record.asset.replace(progress=window.done) if window else self._record.asset
 
     # People type these inputs by hand. Taken raw, a malformed one is recorded instead of being dropped.
@@ -134,6 +134,10 @@ class AssetWorkflow:
     @workflow.signal(name=names.REJECT_SIGNAL)
     async def reject(self, sent: RawValue = _NOTHING) -> None:
         await self._review.decide(from_signal(False, _typed(sent)), raw=True)
+
+    @workflow.signal(name=names.ARRIVING_SIGNAL)
+    def arriving(self) -> None:
+        self._lifecycle.arrivals += 1
 
     @workflow.signal(name=names.UPLOADED_SIGNAL)
     async def uploaded(self, generation: int) -> None:

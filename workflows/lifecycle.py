@@ -7,17 +7,16 @@ from temporalio import workflow
 
 from activities.ingest import IngestActivities
 from activities.revision import RevisionActivities
-from activities.transcode import TranscodeActivities
 from rushes.model.asset import Asset, Decision, Verified
 from rushes.model.job import Job, Live
-from rushes.model.names import PROGRESS_MEMO, Queue
+from rushes.model.names import Queue
 from rushes.model.state import State
-from rushes.model.work import Sweep, Work
+from rushes.model.work import Sweep
 from rushes.tasks import together
 from workflows.record import Record
 from workflows.review import Review
 from workflows.steps import step, within
-from workflows.window import Window
+from workflows.transcode import Transcode
 
 T = TypeVar("T")
 
@@ -26,7 +25,8 @@ class Lifecycle:
     def __init__(self, record: Record, review: Review) -> None:
         self._record, self._review = record, review
         self._quarantined: Decision | None = None
-        self.window: Window | None = None
+        self.transcode: Transcode | None = None
+        self.arrivals = 0  # signals that an upload is under way
 
     async def run(self) -> None:
         source, revision = await together(self._ingest_and_verify(), self._transcode())
@@ -60,29 +60,13 @@ class Lifecycle:
     async def _transcode(self) -> str:
         if self._asset.revision:
             return self._asset.revision
-        await workflow.wait_condition(lambda: self._asset.source is not None)
-        job, source = self._job, self._asset.source
-        assert source
-        outline = await step(
-            TranscodeActivities.plan,
-            job,
-            source,
-            policy=job.policy,
-            queue=Queue.CPU,
-            summary="plan",
-            hours=12,
-        )
-        work = Work(asset_id=job.asset_id, source=source, plan=outline.plan, stall_seconds=job.policy.stall_seconds)
-        self.window = Window(work, job.policy, job.profile.video.queue if job.profile.video else Queue.CPU)
-        try:
-            await together(self._record.change(facts=outline.facts), self.window.run_series(outline.encode))
-            await self.window.run_series(outline.finish)
-            made = await self._io(RevisionActivities.assemble, outline.plan, job.poster, summary="manifests", hours=1)
-        finally:
-            self.window = None
-            workflow.upsert_memo({PROGRESS_MEMO: 0})
+        job, self.transcode = self._job, Transcode(self._record, self._job, lambda: self.arrivals)
+        outline = await self.transcode.run()
+        made = await self._io(RevisionActivities.assemble, outline.plan, job.poster, summary="manifests", hours=1)
         stored = self._asset.rendition_bytes + made.size  # the sweep counts it again
-        await self._record.change(entries=made.entries, notes=made.notes, rendition_bytes=stored)
+        await self._record.change(
+            entries=made.entries, facts=made.facts, notes=made.notes, rendition_bytes=stored, watchable=False
+        )
         return made.revision
 
     async def _publish(self, revision: str) -> None:

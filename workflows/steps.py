@@ -26,8 +26,12 @@ async def step(
     summary: str,
     hours: float,
     until_done: bool = False,
+    patience: float | None = None,
 ) -> T:
-    """`hours` bounds one attempt. Heartbeats find a dead worker long before that."""
+    """`hours` bounds one attempt. Heartbeats find a dead worker long before that.
+
+    With `patience`, it fails when no worker has taken it for so many seconds.
+    """
     final = [code.value for code in Code if policy.route(code) != Route.RETRY or code in VERDICTS_ON_BYTES]
     handle = workflow.start_activity_method(
         method,
@@ -35,6 +39,7 @@ async def step(
         task_queue=queue,
         summary=summary,
         start_to_close_timeout=timedelta(hours=hours),
+        schedule_to_start_timeout=timedelta(seconds=patience) if patience else None,
         heartbeat_timeout=timedelta(seconds=policy.heartbeat_seconds),
         retry_policy=RetryPolicy(
             initial_interval=timedelta(seconds=policy.backoff_seconds),

@@ -1,10 +1,12 @@
 import asyncio
+import io
 import secrets
 from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
 from contextlib import aclosing
 from pathlib import Path
 from typing import Any
 
+from rushes.client.mp4 import trailing_index
 from rushes.client.transport import Transport
 from rushes.model import limits, requests
 from rushes.model.asset import Asset, Event, Page, Problem
@@ -56,6 +58,9 @@ class AsyncClient(Transport):
                 if size != path.stat().st_size:
                     raise RushesError(Code.INVALID_REQUEST, f"{path.name} does not have the upload's size.")
                 tries, reached = 0 if offset > reached else tries, offset
+                if not offset and (tail := await asyncio.to_thread(trailing_index, path)):
+                    async with self._request("PUT", "assets", asset_id, "source", "tail", data=io.BytesIO(tail)):
+                        pass
                 if offset < size:
                     headers = {"Upload-Offset": str(offset), "Content-Length": str(size - offset)}
                     data = read_blocks(path, offset, on_bytes)

@@ -6,13 +6,17 @@ from collections import OrderedDict
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
+from rushes.gateway.previews import GROWING, is_growing
 from rushes.gateway.service import Service
+from rushes.model.asset import Asset
 from rushes.model.errors import Code, RushesError
 from rushes.model.ids import store_of
 from rushes.model.revision import Revision
 from rushes.model.state import State
 from rushes.storage import layout, revisions
+from rushes.storage.growing import Growing
 from rushes.storage.headers import content_type, public_headers
+from rushes.storage.source import Source
 from rushes.storage.store import Headers, Missing, Store
 
 _REVISIONS_KEPT = 16
@@ -21,6 +25,7 @@ _REVISIONS_KEPT = 16
 def file_routes(service: Service) -> APIRouter:
     router = APIRouter(include_in_schema=False)
     recent: OrderedDict[str, Revision] = OrderedDict()  # a long title's list is megabytes, and never changes
+    under_way: OrderedDict[str, Growing] = OrderedDict()
 
     @router.api_route("/media/{key:path}", methods=["GET", "HEAD"])
     async def published(key: str, request: Request) -> Response:
@@ -33,6 +38,8 @@ def file_routes(service: Service) -> APIRouter:
         if (asset := await service.catalog.assets.get(asset_id)).deleted or asset.state == State.WITHDRAWN:
             raise RushesError(Code.NOT_FOUND, "There is no such file.")
         private = service.stores.of(asset_id).private
+        if revision == GROWING:
+            return await growing(asset, name, request)
         recent[revision] = recent.get(revision) or await revisions.load(private, asset_id, revision)
         file = recent[revision].files.get(name)
         if len(recent) > _REVISIONS_KEPT:
@@ -43,6 +50,20 @@ def file_routes(service: Service) -> APIRouter:
         if asset.state == State.REJECTED:
             keys.append(f"{layout.quarantine(asset_id, revision)}/{name}")
         return await _send(request, private, *keys, headers=Headers(content_type(name), "private, max-age=3600"))
+
+    async def growing(asset: Asset, name: str, request: Request) -> Response:
+        source = Source(service.stores.of(asset.id).private, asset.id, asset.intake.generation)
+        # A player that began before the revision was ready plays on to the end.
+        watching = is_growing(asset) or asset.state == State.IN_REVIEW
+        file = await under_way.setdefault(source.folder, Growing(source, asset.id)).file(name) if watching else None
+        if len(under_way) > _REVISIONS_KEPT:
+            under_way.popitem(last=False)
+        if not file:
+            raise RushesError(Code.NOT_FOUND, "There is no such file.")
+        if isinstance(file, str):
+            fields = {"Cache-Control": "no-store", "Access-Control-Allow-Origin": "*"}
+            return Response(file, headers=fields, media_type=content_type(name))
+        return await _send(request, source.store, file.key, headers=Headers(content_type(name), "no-store"))
 
     return router
 

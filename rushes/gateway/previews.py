@@ -5,9 +5,15 @@ import time
 
 from rushes.model.asset import Asset
 from rushes.model.errors import Code, RushesError
+from rushes.model.state import State
 
+GROWING = "growing"  # stands where a revision's name would
 _HOUR = 3600
 _HOURS_VALID = 12
+
+
+def is_growing(asset: Asset) -> bool:
+    return asset.watchable and asset.state in (State.UPLOADING, State.INGESTING, State.TRANSCODING)
 
 
 class Previews:
@@ -17,10 +23,16 @@ class Previews:
     def urls(self, asset: Asset) -> dict[str, str]:
         if not asset.revision:
             return {}
+        return {kind: f"{self._base(asset.id, asset.revision)}/{name}" for kind, name in asset.entries.items()}
+
+    def growing(self, asset: Asset) -> dict[str, str]:
+        """Of a revision that is still being encoded."""
+        return {"hls": f"{self._base(asset.id, GROWING)}/master.m3u8"} if is_growing(asset) else {}
+
+    def _base(self, asset_id: str, revision: str) -> str:
         # Whole hours, so that the URLs stay the same from one answer to the next.
         expiry = (int(time.time()) // _HOUR + _HOURS_VALID + 1) * _HOUR
-        base = f"{self._url}/preview/{asset.id}/{asset.revision}/{self._ticket(asset.id, asset.revision, expiry)}"
-        return {kind: f"{base}/{name}" for kind, name in asset.entries.items()}
+        return f"{self._url}/preview/{asset_id}/{revision}/{self._ticket(asset_id, revision, expiry)}"
 
     def check(self, asset_id: str, revision: str, ticket: str) -> None:
         expiry = ticket.partition("-")[0]

@@ -52,8 +52,8 @@ class Runs:
         with _answering():
             await self._client.start_workflow(names.ASSET_WORKFLOW, job, **_options(asset), **signal)
 
-    async def signal(self, asset: Asset, name: str, argument: object) -> None:
-        await self.start(asset, start_signal=name, start_signal_args=[argument])
+    async def signal(self, asset: Asset, name: str, *arguments: object) -> None:
+        await self.start(asset, start_signal=name, start_signal_args=arguments)
 
     async def command(self, asset: Asset, name: str, argument: object) -> Asset:
         """Send an update, starting the workflow again if it has closed."""

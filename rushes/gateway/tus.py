@@ -77,6 +77,10 @@ def upload_routes(service: Service) -> APIRouter:
     async def abandon_upload(caller: Uploader, asset_id: str) -> None:
         await service.abandon_upload(caller, asset_id)
 
+    @router.put(f"{_SOURCE}/tail", status_code=204, openapi_extra=_BODY)
+    async def upload_tail(caller: Uploader, asset_id: str, request: Request) -> None:
+        await service.upload_tail(caller, asset_id, request.stream())
+
     @router.post(f"{_SOURCE}/direct")
     async def direct_upload(caller: Uploader, asset_id: str, body: DirectRequest | None = None) -> DirectUpload:
         return await service.direct_upload(caller, asset_id, body or DirectRequest())

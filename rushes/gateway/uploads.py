@@ -1,31 +1,40 @@
 """Filling a source: through the gateway, or straight to S3."""
 
+import time
 from collections.abc import AsyncIterable, AsyncIterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from rushes.gateway.views import Views
-from rushes.model import names
+from rushes.model import limits, names
 from rushes.model.asset import Asset
 from rushes.model.caller import Caller, Role
 from rushes.model.errors import Code, RushesError
 from rushes.model.replies import DirectUpload, Offset, Ticket
 from rushes.model.requests import DirectRequest, TicketRequest
 from rushes.model.state import State
+from rushes.storage.ahead import keep_tail
 from rushes.storage.leftovers import direct_upload, discard_upload
 from rushes.storage.source import Digest
 
 if TYPE_CHECKING:
     from rushes.storage.direct import Direct
 
+T = TypeVar("T")
 _REMEMBERED = 10_000
+_ANNOUNCE_AFTER, _ANNOUNCE_EVERY = 1.5, 600  # seconds
 
 
 class Uploads(Views):
     @cached_property
     def _ends(self) -> dict[str, tuple[int, Digest | None]]:
         """Where the last request left each source. It spares the next a listing, and the ingest a second reading."""
+        return {}
+
+    @cached_property
+    def _announced_at(self) -> dict[str, float]:
         return {}
 
     async def ticket(self, caller: Caller, asset_id: str, request: TicketRequest) -> Ticket:
@@ -51,7 +60,7 @@ class Uploads(Views):
                 raise RushesError(Code.WRONG_OFFSET, f"The upload is at byte {received}, not {offset}.")
             digest = None if offset else Digest(md5=bool(asset.intake.md5))
         try:
-            end = await source.append(offset, _at_most(size - offset, blocks), digest)
+            end = await source.append(offset, self._announced(asset, _at_most(size - offset, blocks)), digest)
         finally:
             # A cancel, a delete or the expiry may have swept the store while the bytes came in.
             now = await self.catalog.assets.get(asset.id)
@@ -60,12 +69,34 @@ class Uploads(Views):
         if gone:
             raise _gone(now)
         if end < size:
-            self._ends[source.folder] = end, digest
-            if len(self._ends) > _REMEMBERED:
-                del self._ends[next(iter(self._ends))]
+            await self._announce(asset)
+            _remember(self._ends, source.folder, (end, digest))
         elif digest:
             await source.seal(digest)
         return await self._reached(asset, end, size)
+
+    async def upload_tail(self, caller: Caller, asset_id: str, blocks: AsyncIterable[bytes]) -> None:
+        """The file's last bytes, ahead of the rest. With an MP4's index, encoding can start during the upload."""
+        asset, size = await self._open_upload(caller, asset_id)
+        data = b"".join([block async for block in _at_most(min(size, limits.TAIL_BYTES), blocks)])
+        await keep_tail(self._source(asset), size, data)
+
+    async def _announced(self, asset: Asset, blocks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
+        """An upload that is over in a moment is best encoded whole."""
+        due: float | None = time.monotonic() + _ANNOUNCE_AFTER
+        async for block in blocks:
+            yield block
+            if due and time.monotonic() > due:
+                due = None
+                await self._announce(asset)
+
+    async def _announce(self, asset: Asset) -> None:
+        """Tell the workflow that bytes are arriving, but not for each request of many."""
+        folder, now = self._source(asset).folder, time.monotonic()
+        if now - self._announced_at.get(folder, -_ANNOUNCE_EVERY) >= _ANNOUNCE_EVERY:
+            _remember(self._announced_at, folder, now)
+            with suppress(RushesError):  # the upload goes on without it
+                await self.runs.signal(asset, names.ARRIVING_SIGNAL)
 
     async def direct_upload(self, caller: Caller, asset_id: str, request: DirectRequest) -> DirectUpload:
         asset, size = await self._open_upload(caller, asset_id)
@@ -114,6 +145,12 @@ class Uploads(Views):
         if asset.state != State.UPLOADING or asset.intake.uploaded:
             raise RushesError(Code.WRONG_STATE, f"The asset is {asset.state}, and takes no more bytes.")
         return asset, size
+
+
+def _remember(memory: dict[str, T], key: str, value: T) -> None:
+    memory[key] = value
+    if len(memory) > _REMEMBERED:
+        del memory[next(iter(memory))]
 
 
 def _given_up(asset: Asset) -> bool:

@@ -88,6 +88,7 @@ class Views:
         # A signed link can be passed on, so only reviewers get one for what nobody has approved.
         reviewing = asset.state in (State.IN_REVIEW, State.REJECTED) and caller.may(Role.REVIEW)
         preview = self.previews.urls(asset) if reviewing or asset.state == State.PUBLISHED else {}
+        preview = preview or (self.previews.growing(asset) if caller.may(Role.REVIEW) else {})
         return asset.published_at(self.stores.published_url(asset.id, self.url)).replace(preview=preview)
 
     async def _live(self, caller: Caller, asset: Asset) -> Asset:

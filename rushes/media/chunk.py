@@ -9,11 +9,13 @@ from itertools import pairwise
 import ffmpeg
 import structlog
 
-from rushes.media import cmaf, filters, storyboard, tonemap
+from rushes.media import cmaf, filters, gpu, storyboard, tonemap
 from rushes.media.encoders import encoder_options
+from rushes.media.filters import Node
 from rushes.media.inputs import CLEAN, decimal, feed_options, guards, total
 from rushes.media.reader import Excerpt, Readable
 from rushes.media.runner import Refused, Runner
+from rushes.media.scores import score
 from rushes.model.errors import Code, RushesError
 from rushes.model.plan import Chunk, Plan, Rung, Seek, VideoPlan
 from rushes.model.revision import Product, Track
@@ -31,9 +33,7 @@ async def encode_chunk(
     assert plan.video
     video, chunk = plan.video, plan.video.chunks[index]
     first, end = video.boundaries[chunk.first], video.boundaries[chunk.last]
-    if tonemap.is_needed(video.picture):
-        table = await asyncio.to_thread(tonemap.table, video.picture.primaries, video.picture.transfer)
-        (runner.folder / tonemap.TABLE).write_text(table)
+    await tonemap.write_table(runner.folder, video.picture)
     tail: list[str] = []
     for seek in chunk.seeks:
         async with AsyncExitStack() as stack:
@@ -46,78 +46,111 @@ async def encode_chunk(
             (runner.out / "storyboard").mkdir(parents=True)
             try:
                 tail = await runner.run(command(plan, chunk, seek, url, image), frames=end - first)
-            except Refused:
+                tracks = [await asyncio.to_thread(_prove, runner, video, chunk, rung) for rung in video.rungs]
+            except (Refused, _FramesMissing) as error:
                 # From a bad starting point nothing may decode at all, which ffmpeg takes for a failure.
-                if seek is chunk.seeks[-1]:
+                if seek is chunk.seeks[-1] and isinstance(error, Refused):
                     raise
+                log.warning("frames missing from this starting point", seek=seek.model_dump(mode="json"))
                 continue
-        try:
-            tracks = [await asyncio.to_thread(_prove, runner, video, chunk, rung) for rung in video.rungs]
-        except _FramesMissing:
-            log.warning("frames missing from this starting point", seek=seek.model_dump(mode="json"))
-            continue
-        return Product(tracks=tuple(tracks), thumbnails=storyboard.read_thumbnails(runner, video, first, end))
+            scores = []
+            if plan.profile.video and plan.profile.video.scores:
+                ranges = {rung.hdr for rung in video.rungs}
+                references = _pictures(plan, chunk, _opened(plan, seek, url), image, ranges)
+                scores = await score(runner, video, references, tracks)
+        thumbnails = storyboard.read_thumbnails(runner, video, first, end)
+        return Product(tracks=tuple(tracks), thumbnails=thumbnails, scores=tuple(scores))
     span = f"{float(first / video.rate):.1f} s and {float(end / video.rate):.1f} s"
     raise RushesError(Code.UNDECODABLE, f"Some of the picture between {span} cannot be decoded.", tail)
 
 
 def command(plan: Plan, chunk: Chunk, seek: Seek, url: str, image: str | None) -> list[str]:
     assert plan.video and plan.profile.video
-    video = plan.video
+    video, stream = plan.video, _opened(plan, seek, url)
     first, end = video.boundaries[chunk.first], video.boundaries[chunk.last]
-    skipped = seek.position - plan.header_bytes if seek.position else 0
-    options = {
-        **feed_options(video.feed, plan.container, skipped),
-        "threads": 1,
-        "reinit_filter": 0,  # or a change of size would restart the frame count
-        "noautorotate": None,
-        "display_rotation": 0,  # the filters turn the picture, so no matrix may be passed on
-    }
-    if seek.time is not None:
-        options |= {"seek_timestamp": 1, "noaccurate_seek": None, "ss": decimal(seek.time)}
-    frames = filters.on_grid(ffmpeg.input(url, **options)[video.feed.selector], plan, video, first, end)
-    frames = filters.conformed(frames, video.picture, video.rungs[0])
-    if image and plan.profile.watermark:
-        mark = ffmpeg.input(image, **guards("png_pipe,jpeg_pipe"))
-        frames = filters.watermarked(frames, mark, plan.profile.watermark, video.rungs[0])
-    outputs = []
-    for rung in video.rungs:
-        # Each rung is scaled from the one above it, which is cheaper than from the top.
-        if rung is not video.rungs[0]:
-            frames = frames.filter("scale", rung.width, rung.height).filter("setsar", 1)
-        copies = frames.split()
-        encoding = encoder_options(rung, video, plan.profile.video)
-        outputs.append(copies[0].output(f"{rung.name}.mp4", **encoding, **_packaging(video, chunk)))
-        frames = copies[1]
-    outputs += storyboard.outputs(frames, video, first, end)
+    starts = [f"eq(n,{start - first})" for start in video.boundaries[chunk.first : chunk.last]]
+    outputs, on_card = [], video.device != "cpu"
+    for hdr, frames in _pictures(plan, chunk, stream, image, {False, *(rung.hdr for rung in video.rungs)}).items():
+        rungs = [rung for rung in video.rungs if rung.hdr == hdr and not rung.copied]
+        for rung in rungs:
+            # Each rung is scaled from the one above it, which is cheaper than from the top.
+            frames = gpu.scaled(frames, rung) if on_card else frames.filter("scale", rung.width, rung.height)
+            copies = frames.filter("setsar", 1).split()
+            own, frames = gpu.downloaded(copies[0]) if video.device == "nvdec" else copies[0], copies[1]
+            options = {**encoder_options(rung, video, plan.profile.video), **_packaging(video, first)}
+            keys = f"expr:{total(starts)}"
+            outputs.append(own.output(f"{rung.name}.mp4", fps_mode="passthrough", force_key_frames=keys, **options))
+        if not hdr:
+            outputs += storyboard.outputs(frames, video, first, end)
+    if video.rungs[0].copied:
+        outputs.append(_copied(plan, video, stream, first, end))
     return ["-copyts", "-filter_complex_threads", "1", *ffmpeg.merge_outputs(*outputs).get_args()]
 
 
-def _packaging(video: VideoPlan, chunk: Chunk) -> dict[str, object]:
-    starts = video.boundaries[chunk.first : chunk.last]
-    rate = video.rate
+def _opened(plan: Plan, seek: Seek, url: str) -> Node:
+    assert plan.video
+    skipped = seek.position - plan.header_bytes if seek.position else 0
+    options = {
+        **feed_options(plan.video.feed, plan.container, skipped),
+        "threads": 1,
+        "reinit_filter": 0,  # or a change of size would restart the frame count
+        "noautorotate": None,
+        **(gpu.INPUT if plan.video.device != "cpu" else {}),
+    }
+    if not plan.video.rungs[0].copied:
+        options["display_rotation"] = 0  # the filters turn the picture, so no matrix may be passed on
+    if seek.time is not None:
+        options |= {"seek_timestamp": 1, "noaccurate_seek": None, "ss": decimal(seek.time)}
+    return ffmpeg.input(url, **options)[plan.video.feed.selector]
+
+
+def _pictures(plan: Plan, chunk: Chunk, stream: Node, image: str | None, ranges: set[bool]) -> dict[bool, Node]:
+    """The chunk's frames in SDR and in HDR, each at the size of its largest rung."""
+    assert plan.video
+    video = plan.video
+    copies = filters.on_grid(stream, plan, video, video.boundaries[chunk.first], video.boundaries[chunk.last]).split()
+    pictures = {}
+    for hdr in sorted(ranges):
+        # Thumbnails are SDR even where every rung is HDR.
+        top = next((rung for rung in video.rungs if rung.hdr == hdr), video.rungs[-1].replace(hdr=hdr))
+        on_card = video.device != "cpu"
+        pictures[hdr] = gpu.scaled(copies[hdr], top) if on_card else filters.conformed(copies[hdr], video.picture, top)
+        if image and plan.profile.watermark:
+            mark = ffmpeg.input(image, **guards("png_pipe,jpeg_pipe"))
+            pictures[hdr] = filters.watermarked(pictures[hdr], mark, plan.profile.watermark, top)
+    return pictures
+
+
+def _copied(plan: Plan, video: VideoPlan, stream: Node, first: int, end: int) -> Node:
+    """The source's own GOPs, without the SEI messages in which a camera or an encoder names itself."""
+    origin = plan.timeline.origin
+    low, high = (decimal(origin + (frame - Fraction(1, 2)) / video.rate) for frame in (first, end))
+    before = f"noise=amount=0:drop='not(between(pts*tb,{low},{high}))',filter_units=remove_types=6|12,"
+    options = _packaging(video, first, before, f"-round({decimal(origin)}/TB)")
+    return stream.output(f"{video.rungs[0].name}.mp4", c="copy", to=decimal(max(1, float(high) + 1)), **options)
+
+
+def _packaging(video: VideoPlan, first: int, before: str = "", shift: str = "") -> dict[str, object]:
+    frame = f"{video.rate.denominator}/{video.rate.numerator}/TB"
     return {
         **CLEAN,
         "format": "mp4",
-        "fps_mode": "passthrough",
-        "force_key_frames": "expr:" + total([f"eq(n,{start - starts[0]})" for start in starts]),
         # Left to itself, the encoder delays a chunk of one or two frames less, and the init segment differs.
-        "bsf:v": f"setts=pts=PTS:dts=STARTPTS+(N-{video.delay})*{rate.denominator}/{rate.numerator}/TB"
-        f":duration={rate.denominator}/{rate.numerator}/TB",
+        "bsf:v": f"{before}setts=pts=PTS{shift}:dts=STARTPTS{shift}+(N-{video.delay})*{frame}:duration={frame}",
         "avoid_negative_ts": "disabled",
         # frag_discont keeps the timestamps absolute, so that the segments need no joining.
         "movflags": "+frag_keyframe+frag_discont+delay_moov+default_base_moof+skip_trailer",
-        "fragment_index": chunk.first + 1,
+        "fragment_index": first + 1,
         "use_editlist": 1,
         "write_btrt": 0,  # it would hold this chunk's own bitrate
     }
 
 
 def _prove(runner: Runner, video: VideoPlan, chunk: Chunk, rung: Rung) -> Track:
-    path = runner.folder / f"{rung.name}.mp4"
-    track, fragments = cmaf.split(path, runner.out / rung.name, "video", chunk.first + 1)
     edges = video.boundaries[chunk.first : chunk.last + 1]
-    if sum(fragment.samples for fragment in fragments) < edges[-1] - edges[0]:
+    path, lengths = runner.folder / f"{rung.name}.mp4", [b - a for a, b in pairwise(edges)]
+    track, fragments = cmaf.split(path, runner.out / rung.name, chunk.first + 1, lengths)
+    if sum(fragment.samples for fragment in fragments) < sum(lengths):
         raise _FramesMissing
     tick = Fraction(track.timescale) / video.rate
     if fragments != [cmaf.Fragment(b - a, int(a * tick), int((b - 1) * tick), True) for a, b in pairwise(edges)]:

@@ -1,15 +1,15 @@
-"""Cutting a fragmented MP4 into CMAF segments, and reading what they really hold."""
+"""Cutting a fragmented MP4 of a picture into CMAF segments, and reading what they really hold."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from rushes.model.errors import Code, RushesError
 from rushes.model.revision import Segment, Track
 
 INIT = "init.mp4"
-_SAMPLE_ENTRY_FIELDS = {"video": 78, "audio": 28}
+_SAMPLE_ENTRY_FIELDS = 78  # bytes before a picture's own boxes
 
 
 class Fragment(NamedTuple):
@@ -21,12 +21,12 @@ class Fragment(NamedTuple):
     starts_with_key: bool
 
 
-def split(path: Path, folder: Path, kind: Literal["video", "audio"], first_number: int) -> tuple[Track, list[Fragment]]:
-    """Write `init.mp4` and numbered segments into the folder, which names the track, and remove the file."""
+def split(path: Path, folder: Path, first_number: int, frames: Sequence[int]) -> tuple[Track, list[Fragment]]:
+    """Write `init.mp4` and segments of so many frames into the folder, which names the track."""
     folder.mkdir(exist_ok=True)
     init, moof = b"", b""
     segments: list[Segment] = []
-    fragments: list[Fragment] = []
+    held: list[Fragment] = []  # what each segment holds. A copied one can have several GOPs, each a fragment.
     with path.open("rb") as file:
         while header := file.read(8):
             box = header + file.read(int.from_bytes(header[:4]) - 8)
@@ -35,20 +35,22 @@ def split(path: Path, folder: Path, kind: Literal["video", "audio"], first_numbe
             elif header[4:] == b"moof":
                 moof = box
             elif header[4:] == b"mdat":
-                name = f"{folder.name}/{first_number + len(segments)}.m4s"
-                (folder.parent / name).write_bytes(moof + box)
                 fragment, ticks = _read_fragment(moof, init)
-                fragments.append(fragment)
-                segments.append(Segment(name=name, ticks=ticks, size=len(moof) + len(box)))
-    path.unlink()
+                if not held or (len(held) <= len(frames) and held[-1].samples >= frames[len(held) - 1]):
+                    segments.append(Segment(name=f"{folder.name}/{first_number + len(held)}.m4s", ticks=0, size=0))
+                    held.append(fragment._replace(samples=0))
+                with (folder.parent / segments[-1].name).open("ab") as segment:
+                    segment.write(moof + box)
+                    segments[-1] = segments[-1].replace(ticks=segments[-1].ticks + ticks, size=segment.tell())
+                held[-1] = held[-1]._replace(samples=held[-1].samples + fragment.samples, last=fragment.last)
     if not segments:
-        return Track(name=folder.name, kind=kind, codecs="", timescale=1, segments=()), []
+        return Track(name=folder.name, kind="video", codecs="", timescale=1, segments=()), []
     (folder / INIT).write_bytes(init)
     mdhd = _find(init, b"moov", b"trak", b"mdia", b"mdhd")
     timescale = int.from_bytes(mdhd[20:24] if mdhd[0] else mdhd[12:16])
-    codecs = _codecs(init, kind)
-    track = Track(name=folder.name, kind=kind, codecs=codecs, timescale=timescale, segments=tuple(segments))
-    return track.replace(skip=_edit_start(init)), fragments
+    return Track(
+        name=folder.name, kind="video", codecs=_codecs(init), timescale=timescale, segments=tuple(segments)
+    ), held
 
 
 def _boxes(data: bytes) -> Iterator[tuple[bytes, bytes]]:
@@ -98,11 +100,11 @@ def _read_fragment(moof: bytes, init: bytes) -> tuple[Fragment, int]:
     return Fragment(len(times), min(times), max(times), not sample_flags[0] & 0x10000), clock - start
 
 
-def _codecs(init: bytes, kind: str) -> str:
+def _codecs(init: bytes) -> str:
     """The RFC 6381 name of what the init segment describes."""
     descriptions = _find(init, b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd")
     name, entry = next(_boxes(descriptions[8:]))
-    entry = entry[_SAMPLE_ENTRY_FIELDS[kind] :]
+    entry = entry[_SAMPLE_ENTRY_FIELDS:]
     if name == b"avc1":
         return f"avc1.{_find(entry, b'avcC')[1:4].hex()}"
     if name == b"hvc1":
@@ -115,8 +117,4 @@ def _codecs(init: bytes, kind: str) -> str:
         config = _find(entry, b"av1C")
         tier, depth = "H" if config[2] & 0x80 else "M", 10 if config[2] & 0x40 else 8
         return f"av01.{config[1] >> 5}.{config[1] & 0x1F:02d}{tier}.{depth:02d}"
-    if name == b"mp4a":
-        # ffmpeg writes each descriptor's length in four bytes, so the offsets are fixed.
-        descriptor = _find(entry, b"esds")
-        return f"mp4a.{descriptor[17]:02x}.{descriptor[35] >> 3}"
     raise RushesError(Code.BAD_OUTPUT, f"The encoder wrote an unknown kind of track: {name!r}.")

@@ -33,9 +33,15 @@ def manifest(plan: Plan, made: Product) -> str:
         return SubElement(period, "AdaptationSet", more, id=str(len(period)), contentType=kind, mimeType=mime)
 
     # A player switches only within a set, and not between codecs.
-    for codec in dict.fromkeys(rung.codec for rung in plan.video.rungs):
+    rungs = [rung for rung in plan.video.rungs if rung.name in tracks]
+    for codec, hdr in dict.fromkeys((rung.codec, rung.hdr) for rung in rungs):
         group = adaptation_set("video", "video/mp4", segmentAlignment="true", startWithSAP="1")
-        for rung in (rung for rung in plan.video.rungs if rung.codec == codec):
+        # ITU-T H.273's numbers for BT.2020, and for PQ or HLG.
+        transfer = "16" if plan.video.picture.transfer == "smpte2084" else "18"
+        colour = {"ColourPrimaries": "9", "TransferCharacteristics": transfer, "MatrixCoefficients": "9"}
+        for name, value in colour.items() if hdr else ():
+            SubElement(group, "SupplementalProperty", schemeIdUri=f"urn:mpeg:mpegB:cicp:{name}", value=value)
+        for rung in (rung for rung in rungs if rung.codec == codec):
             size = {"width": str(rung.width), "height": str(rung.height), "sar": "1:1"}
             element = _representation(group, tracks[rung.name], frameRate=str(plan.video.rate), **size)
             _list_segments(element, tracks[rung.name])
@@ -72,10 +78,7 @@ def _list_segments(representation: Element, track: Track) -> None:
         startNumber="1",
     )
     timeline = SubElement(template, "SegmentTimeline")
-    lengths = [segment.ticks for segment in track.segments]
-    if track.kind == "audio":  # the timeline counts what is heard, which is after the edit list's cut
-        lengths[0] -= track.skip
-    for ticks, run in groupby(lengths):
+    for ticks, run in groupby(segment.ticks for segment in track.segments):
         start = {} if len(timeline) else {"t": "0"}
         SubElement(timeline, "S", start, d=str(ticks), r=str(len(list(run)) - 1))
 

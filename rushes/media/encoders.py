@@ -2,45 +2,76 @@
 
 from typing import Any
 
-from rushes.model.plan import Rung, VideoPlan
+from rushes.media import gpu
+from rushes.model.plan import Picture, Rung, VideoPlan
 from rushes.model.profile import Video
 
 _AV1_PRESETS = {"ultrafast": 12, "superfast": 11, "veryfast": 10, "faster": 9, "fast": 8, "medium": 7}
 _NO_OWN_KEYFRAMES = 10_000  # more frames than any segment has
+# x264's fastest presets switch off the macroblock tree, which is the cheapest saving of bytes that it has.
+# Fixed B-frames make its lookahead nearly free. docs/performance.md has the measurements.
+_TREE = "mbtree=1:rc-lookahead=40:b-adapt=0:weightp=0"
+_X264_TUNING = {
+    "ultrafast": f"{_TREE}:cabac=1:8x8dct=1:bframes=3:deblock=0,0:aq-mode=1",
+    "superfast": f"{_TREE}:partitions=p8x8,i8x8",
+}
 
 
 def encoder_options(rung: Rung, video: VideoPlan, spec: Video) -> dict[str, Any]:
     """One thread each: the cores are filled with chunks, which wastes less than an encoder's own threads."""
     capped = {"maxrate": f"{rung.max_kbps}k", "bufsize": f"{2 * rung.max_kbps}k", "g": _NO_OWN_KEYFRAMES}
-    reordering = {} if video.delay else {"bf": 0}
+    if video.device == "nvenc":
+        return {**capped, **gpu.nvenc_options(rung, video, spec)}
     if rung.codec == "h264":
+        # stitchable keeps the headers from depending on the content.
+        tuning = [
+            "stitchable=1:scenecut=0:aq-strength=0.6",
+            _X264_TUNING.get(spec.preset),
+            "bframes=0" * (not video.delay),
+        ]
         return {
             **capped,
-            **reordering,
             "c:v": "libx264",
             "preset": spec.preset,
             "crf": spec.crf,
             "threads": 1,
             "level": rung.level,
             "forced-idr": 1,
-            # stitchable keeps the headers from depending on the content.
-            "x264-params": "stitchable=1:scenecut=0",
+            "x264-params": ":".join(filter(None, tuning)),
         }
     if rung.codec == "hevc":
+        tuning = [
+            "open-gop=0:scenecut=0:info=0:pools=1:frame-threads=1:log-level=error",
+            "bframes=0" * (not video.delay),
+        ]
         return {
             **capped,
-            **reordering,
             "c:v": "libx265",
             "tag:v": "hvc1",  # the only form that Apple's players take
             "preset": spec.preset,
-            "crf": spec.crf + 2,  # about the same quality as H.264 at the profile's CRF
+            "crf": spec.crf + 1,  # about the same quality as H.264 at the profile's CRF
             "forced-idr": 1,
-            "x265-params": "open-gop=0:scenecut=0:info=0:pools=1:frame-threads=1:log-level=error",
+            "x265-params": ":".join(filter(None, [*tuning, *_x265_levels(video.picture) * rung.hdr])),
         }
     return {
         **capped,
         "c:v": "libsvtav1",
         "preset": _AV1_PRESETS.get(spec.preset, 5),
-        "crf": round(spec.crf + 10),
-        "svtav1-params": "lp=1:scd=0",
+        "crf": round(spec.crf + 9),
+        "svtav1-params": ":".join(["lp=1:scd=0", *_svt_levels(video.picture) * rung.hdr]),
     }
+
+
+def _x265_levels(picture: Picture) -> list[str]:
+    """HDR10's static metadata, in the SEI message's own units."""
+    display = [round(value * (10_000 if n > 7 else 50_000)) for n, value in enumerate(picture.mastering_display)]
+    return _levels("master-display", display, "max-cll", picture)
+
+
+def _svt_levels(picture: Picture) -> list[str]:
+    return _levels("mastering-display", [float(value) for value in picture.mastering_display], "content-light", picture)
+
+
+def _levels(display_name: str, display: list[Any], light_name: str, picture: Picture) -> list[str]:
+    found = ["{}=G({},{})B({},{})R({},{})WP({},{})L({},{})".format(display_name, *display)] if display else []
+    return found + (["{}={},{}".format(light_name, *picture.light_levels)] if picture.light_levels else [])

@@ -41,7 +41,8 @@ def conformed(frames: Node, picture: Picture, top: Rung) -> Node:
     """Scale to the top rung first, so that tone mapping and turning work on as few pixels as can be."""
     width, height = (top.height, top.width) if picture.sideways else (top.width, top.height)
     # A source can change its shape on the way. Such frames are fitted in, with bars.
-    mapped = tonemap.is_needed(picture)
+    mapped = tonemap.is_needed(picture) and not top.hdr
+    colour = {**_TO_BT709, **({} if picture.matrix == "bt709" else _EXACT)}
     shape = f"(dar/{float(picture.width * picture.pixel_aspect / picture.height):.6f})"
     frames = frames.filter(
         "scale",
@@ -49,28 +50,29 @@ def conformed(frames: Node, picture: Picture, top: Rung) -> Node:
         h=f"if(gt({shape},1.03),2*ceil({height}/{shape}/2),{height})",
         eval="frame",
         in_color_matrix=picture.matrix,
-        **({} if mapped else {**_TO_BT709, **({} if picture.matrix == "bt709" else _EXACT)}),
+        **({"out_color_matrix": "bt2020", "out_range": "tv"} if top.hdr else {} if mapped else colour),
     )
-    if mapped:
-        frames = (
-            frames.filter("format", "gbrp10le").filter("lut3d", tonemap.TABLE).filter("scale", **_TO_BT709, **_EXACT)
-        )
-    frames = frames.filter("format", "yuv420p")
+    frames = (tone_mapped(frames) if mapped else frames).filter("format", "yuv420p10le" if top.hdr else "yuv420p")
     frames = frames.filter("pad", width, height, "(ow-iw)/2", "(oh-ih)/2", eval="frame")
     for turn in picture.turns:
         frames = frames.filter("transpose", turn) if "clock" in turn else frames.filter(turn)
     # Side data would be written into the output: rotation, HDR levels, a camera's own messages.
-    return tagged(frames.filter("sidedata", mode="delete"))
+    return tagged(frames.filter("sidedata", mode="delete"), picture if top.hdr else None)
 
 
-def tagged(frames: Node) -> Node:
+def tone_mapped(frames: Node) -> Node:
+    """The task's folder must hold the table."""
+    return frames.filter("format", "gbrp10le").filter("lut3d", tonemap.TABLE).filter("scale", **_TO_BT709, **_EXACT)
+
+
+def tagged(frames: Node, hdr: Picture | None) -> Node:
     return frames.filter("setsar", 1).filter(
         "setparams",
         field_mode="prog",
         range="tv",
-        color_primaries="bt709",
-        color_trc="bt709",
-        colorspace="bt709",
+        color_primaries="bt2020" if hdr else "bt709",
+        color_trc=hdr.transfer if hdr else "bt709",
+        colorspace="bt2020nc" if hdr else "bt709",
         chroma_location="left",
     )
 

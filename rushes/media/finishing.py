@@ -1,23 +1,25 @@
 """What is made from finished segments: poster, animated preview, download and MPEG-TS copies."""
 
+import csv
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from fractions import Fraction
+from itertools import pairwise
 
 import ffmpeg
 import langcodes
 
-from rushes.media import filters
+from rushes.media import filters, tonemap
 from rushes.media.cmaf import INIT
 from rushes.media.filters import Node
 from rushes.media.inputs import CLEAN, decimal, guards
 from rushes.media.reader import Readable
 from rushes.media.runner import Runner
-from rushes.media.sound import absorb
 from rushes.media.texts import TS_START
+from rushes.media.tiling import STUB
 from rushes.model.errors import Code, RushesError
-from rushes.model.plan import Plan
-from rushes.model.revision import Product, Thumbnail, Track
+from rushes.model.plan import Plan, Rung
+from rushes.model.revision import Product, Segment, Thumbnail, Track
 
 Files = Callable[[Sequence[str]], Readable]  # named files of the revision, read as one
 _PREVIEW_SECONDS, _PREVIEW_FPS, _PREVIEW_SIDE = 3, 10, 320
@@ -44,15 +46,19 @@ async def make_pictures(runner: Runner, plan: Plan, made: Product, files: Files)
     length = round(_PREVIEW_SECONDS * video.rate)
     start = max(0, min(frame, video.boundaries[-1] - length))
 
-    async def frames(rung: str, first: int, end: int) -> Node:
+    async def frames(rung: Rung, first: int, end: int) -> Node:
         covered = [n for n, edge in enumerate(video.boundaries[1:]) if edge > first and video.boundaries[n] < end]
-        stream = await _open(stack, runner, files, tracks[rung], slice(covered[0], covered[-1] + 1))
+        stream = await _open(stack, runner, files, tracks[rung.name], slice(covered[0], covered[-1] + 1))
         skipped = video.boundaries[covered[0]]
-        return stream.video.filter("trim", start_frame=first - skipped, end_frame=end - skipped)
+        pictures = stream.video.filter("trim", start_frame=first - skipped, end_frame=end - skipped)
+        if rung.hdr:
+            await tonemap.write_table(runner.folder, video.picture)
+            return filters.tone_mapped(pictures).filter("format", "yuv420p").filter("sidedata", mode="delete")
+        return pictures.filter("setparams", colorspace="bt709")  # a copied rung may be untagged
 
     async with AsyncExitStack() as stack:
-        poster = filters.for_jpeg(await frames(video.rungs[0].name, frame, frame + 1))
-        moving = (await frames(video.rungs[-1].name, start, start + length)).filter("setpts", "PTS-STARTPTS")
+        poster = filters.for_jpeg(await frames(video.rungs[0], frame, frame + 1))
+        moving = (await frames(video.rungs[-1], start, start + length)).filter("setpts", "PTS-STARTPTS")
         moving = moving.filter("fps", str(min(video.rate, _PREVIEW_FPS)), eof_action="pass")
         moving = filters.for_webp(moving.filter("scale", *filters.fitted(video.rungs[-1], _PREVIEW_SIDE)))
         outputs = ffmpeg.merge_outputs(
@@ -82,14 +88,14 @@ async def make_download(runner: Runner, plan: Plan, made: Product, files: Files)
 
 async def make_ts(runner: Runner, plan: Plan, index: int, made: Product, files: Files) -> Product:
     """A rung with the default sound in it, as old players need it, or one of the other sound tracks alone."""
-    assert plan.video
+    assert plan.video and plan.profile.video
     pictures = [track for track in made.tracks if track.kind == "video"]
     sounds = [track for track in made.tracks if track.kind == "audio"]
     track = [*pictures, *sounds[1:]][index]
     tracks = [track, *sounds[:1]] if track.kind == "video" else [track]
     (runner.out / track.name).mkdir()
     # The muxer cuts at the first keyframe after each multiple of this. In sound, every frame is one.
-    every = Fraction(1, 1000) if track.kind == "video" else track.seconds(track.segments[0])
+    every = Fraction(1, 1000) if track.kind == "video" else plan.profile.video.segment_seconds
     async with AsyncExitStack() as stack:
         streams = [await _open(stack, runner, files, each, slice(None)) for each in tracks]
         output = ffmpeg.output(
@@ -98,26 +104,33 @@ async def make_ts(runner: Runner, plan: Plan, index: int, made: Product, files: 
             c="copy",
             format="segment",
             segment_start_number=1,
-            segment_list="segments.txt",
+            segment_list="segments.csv",
             individual_header_trailer=0,  # one muxer, so the continuity counters run on
             segment_format_options="mpegts_copyts=1",
             output_ts_offset=TS_START,
             avoid_negative_ts="disabled",
             segment_time=decimal(every),
-            # The times count from the first packet. Half a frame of sound covers their rounding.
-            segment_time_delta=0.01,
             **CLEAN,
         )
         await runner.run(["-copyts", *output.get_args()], seconds=float(plan.timeline.duration))
-    names = [f"{track.name}/{name}" for name in (runner.folder / "segments.txt").read_text().split()]
-    if track.kind == "audio" and len(names) == len(track.segments) + 1:
-        absorb(runner.out / names[-2], runner.out / names.pop())
-    if len(names) != len(track.segments):
-        message = f"{track.name} has {len(names)} MPEG-TS segments, not {len(track.segments)}."
-        raise RushesError(Code.BAD_OUTPUT, message)
+    with (runner.folder / "segments.csv").open() as listing:
+        ends = {f"{track.name}/{name}": Fraction(end) for name, _, end in csv.reader(listing)}
+    lengths = [segment.ticks for segment in track.segments] if track.kind == "video" else _lengths(runner, ends, track)
+    if len(ends) != len(lengths):
+        raise RushesError(Code.BAD_OUTPUT, f"{track.name} has {len(ends)} MPEG-TS segments, not {len(lengths)}.")
     segments = tuple(
-        segment.replace(name=name, size=(runner.out / name).stat().st_size)
-        for segment, name in zip(track.segments, names, strict=True)
+        Segment(name=name, ticks=ticks, size=(runner.out / name).stat().st_size)
+        for name, ticks in zip(ends, lengths, strict=True)
     )
-    codecs = ",".join(each.codecs for each in tracks)
-    return Product(ts_tracks=(track.replace(codecs=codecs, segments=segments),))
+    return Product(ts_tracks=(track.replace(codecs=",".join(each.codecs for each in tracks), segments=segments),))
+
+
+def _lengths(runner: Runner, ends: dict[str, Fraction], track: Track) -> list[int]:
+    """Sound alone is cut where the muxer likes. A stub at the end joins the segment before it, and leaves `ends`."""
+    names = list(ends)
+    if len(names) > 1 and ends[names[-1]] - ends[names[-2]] < STUB:
+        with (runner.out / names[-2]).open("ab") as segment:
+            segment.write((runner.out / names[-1]).read_bytes())
+        (runner.out / names[-1]).unlink()
+        ends[names[-2]] = ends.pop(names[-1])
+    return [round((b - a) * track.timescale) for a, b in pairwise([Fraction(0), *ends.values()])]

@@ -14,9 +14,10 @@ from rushes.model.revision import Product, Track
 MASTER = "master.m3u8"
 
 
-def playlists(plan: Plan, made: Product) -> dict[str, str]:
+def playlists(plan: Plan, made: Product, growing: bool = False) -> dict[str, str]:
+    """`growing` playlists hold what has been encoded so far, and players load them again for more."""
     tracks = made.ts_tracks or made.tracks
-    files = {f"{track.name}/index.m3u8": _media(track, ts=bool(made.ts_tracks)) for track in tracks}
+    files = {f"{track.name}/index.m3u8": _media(track, bool(made.ts_tracks), growing) for track in tracks}
     seconds = float(plan.timeline.duration)
     for index in range(len(plan.texts)):
         name = text_file(index, ts=bool(made.ts_tracks)).rpartition("/")[2]
@@ -28,16 +29,18 @@ def _text_playlist(index: int) -> str:
     return text_file(index).replace(".vtt", ".m3u8")
 
 
-def _playlist(version: int, target: int, lines: list[str]) -> str:
+def _playlist(version: int, target: int, lines: list[str], growing: bool = False) -> str:
     head = ["#EXTM3U", f"#EXT-X-VERSION:{version}", f"#EXT-X-TARGETDURATION:{target}"]
+    if growing:  # without START, a player would take it for live and begin near the end
+        return "\n".join([*head, "#EXT-X-PLAYLIST-TYPE:EVENT", "#EXT-X-START:TIME-OFFSET=0", *lines, ""])
     return "\n".join([*head, "#EXT-X-PLAYLIST-TYPE:VOD", *lines, "#EXT-X-ENDLIST", ""])
 
 
-def _media(track: Track, ts: bool) -> str:
+def _media(track: Track, ts: bool, growing: bool) -> str:
     lines = [] if ts else [f'#EXT-X-MAP:URI="{INIT}"']
     for segment in track.segments:
         lines += [f"#EXTINF:{float(track.seconds(segment)):.6f},", segment.name.rpartition("/")[2]]
-    return _playlist(3 if ts else 6, bitrate.target_duration(track), lines)
+    return _playlist(3 if ts else 6, bitrate.target_duration(track), lines, growing)
 
 
 def _master(plan: Plan, made: Product) -> Iterator[str]:
@@ -63,13 +66,15 @@ def _master(plan: Plan, made: Product) -> Iterator[str]:
     groups = ',AUDIO="audio"' * bool(sounds) + ',SUBTITLES="subtitles"' * bool(plan.texts)
     sound_peak = max(map(bitrate.peak, sounds), default=0)
     sound_average = max(map(bitrate.average, sounds), default=0)
-    for rung, track in zip(plan.video.rungs, (t for t in tracks if t.kind == "video"), strict=True):
+    rungs = {rung.name: rung for rung in plan.video.rungs}
+    hdr = "PQ" if plan.video.picture.transfer == "smpte2084" else "HLG"
+    for rung, track in ((rungs[track.name], track) for track in tracks if track.kind == "video"):
         codecs = ",".join(dict.fromkeys([*track.codecs.split(","), *(sound.codecs for sound in sounds)]))
         yield (
             f"#EXT-X-STREAM-INF:BANDWIDTH={bitrate.peak(track) + sound_peak},"
             f'AVERAGE-BANDWIDTH={bitrate.average(track) + sound_average},CODECS="{codecs}",'
             f"RESOLUTION={rung.width}x{rung.height},FRAME-RATE={float(plan.video.rate):.3f},"
-            f"CLOSED-CAPTIONS=NONE{groups}"
+            f"VIDEO-RANGE={hdr if rung.hdr else 'SDR'},CLOSED-CAPTIONS=NONE{groups}"
         )
         yield f"{track.name}/index.m3u8"
 

@@ -22,12 +22,14 @@ _H264_LEVELS = (
 _CAP_1080P = {"h264": 6000, "hevc": 4200, "av1": 3600}  # kb/s, up to 30 frames a second
 
 
-def build_ladder(shown: tuple[int, int], rate: Fraction, specs: Sequence[RungSpec]) -> tuple[Rung, ...]:
-    """Never upscales: rungs above the source give way to one of the source's own size."""
+def build_ladder(
+    shown: tuple[int, int], rate: Fraction, specs: Sequence[RungSpec], hdr: bool = False
+) -> tuple[Rung, ...]:
+    """Never upscales: rungs above the source give way to one of the source's own size. H.264 is never HDR."""
     own = max(Fraction(min(shown)), Fraction(max(shown) * 9, 16))
     rungs: dict[str, Rung] = {}
     for spec in sorted(specs, key=lambda spec: spec.size):
-        rung = _rung(shown, own, rate, spec)
+        rung = _rung(shown, own, rate, spec).replace(hdr=hdr and spec.codec != "h264")
         if spec.size >= own:
             # A rung just under the source's own size would be its twin.
             rungs = {name: r for name, r in rungs.items() if r.codec != rung.codec or _distinct(r, rung)}

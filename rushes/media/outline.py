@@ -1,32 +1,53 @@
 """The tasks that a plan calls for."""
 
+from itertools import takewhile
+
+from rushes.media.recipes import recipe
 from rushes.model.plan import Plan
 from rushes.model.work import Kind, Outline, Series
 
 
-def outline(plan: Plan) -> Outline:
-    sounds = len(plan.sounds)
+def encode_series(plan: Plan) -> tuple[Series, ...]:
+    """The tasks that read the source."""
     if not plan.video:
         label = "+".join(f"{kbps}k" for kbps in plan.profile.music.bitrates)
-        encode, finish = [Series(kind=Kind.MUSIC, count=sounds, label=label, share=1)], []
-    else:
-        assert plan.profile.video
-        rungs = "+".join(plan.facts.rungs)
-        # Sound goes first: it is one long task, and would otherwise be left running alone at the end.
-        encode = [
-            Series(kind=Kind.SOUND, count=sounds, share=0.05 * bool(sounds)),
-            Series(kind=Kind.TEXT, count=bool(plan.texts)),
-            Series(kind=Kind.CHUNK, count=len(plan.video.chunks), label=rungs, share=0.97 - 0.05 * bool(sounds)),
-        ]
-        ts = len(plan.video.rungs) + max(0, sounds - 1) if plan.profile.video.hls_segments == "ts" else 0
-        finish = [
-            Series(kind=Kind.PICTURES, count=1, share=0.01),
-            Series(kind=Kind.DOWNLOAD, count=1, share=0.02),
-            Series(kind=Kind.TS, count=ts),
-        ]
+        return (Series(kind=Kind.MUSIC, count=len(plan.sounds), label=label, share=1),)
+    pieces = len(plan.sounds) * (len(plan.pieces) - 1)
+    sound = 0.05 if pieces else 0
+    return (
+        Series(kind=Kind.SOUND, count=pieces, share=sound),
+        Series(kind=Kind.TEXT, count=bool(plan.texts and plan.whole)),
+        Series(kind=Kind.CHUNK, count=len(plan.video.chunks), label="+".join(plan.facts.rungs), share=0.97 - sound),
+    )
+
+
+def finish_series(plan: Plan) -> tuple[Series, ...]:
+    """The tasks that read finished segments."""
+    if not (plan.video and plan.profile.video and plan.whole):
+        return ()
+    ts = len(plan.video.rungs) + max(0, len(plan.sounds) - 1) if plan.profile.video.hls_segments == "ts" else 0
+    return (
+        Series(kind=Kind.PICTURES, count=1, share=0.01),
+        Series(kind=Kind.DOWNLOAD, count=1, share=0.02),
+        Series(kind=Kind.TS, count=ts),
+    )
+
+
+def outline(plan: Plan, slots: int, started: Plan | None = None) -> Outline:
+    """`started` is an earlier plan whose tasks are under way or done."""
+    counts = {series.kind: series.count for series in encode_series(started)} if started else {}
+
+    def begun(series: Series) -> int:
+        def same(index: int) -> bool:
+            return started is not None and recipe(started, series.kind, index) == recipe(plan, series.kind, index)
+
+        return len(list(takewhile(same, range(min(series.count, counts.get(series.kind, 0))))))
+
     return Outline(
         plan=plan.fingerprint(),
-        encode=tuple(series for series in encode if series.count),
-        finish=tuple(series for series in finish if series.count),
+        encode=tuple(series.replace(begun=begun(series)) for series in encode_series(plan)),
+        finish=finish_series(plan),
         facts=plan.facts,
+        slots=slots,
+        on_gpu=bool(plan.video and plan.video.device != "cpu"),
     )

@@ -28,6 +28,7 @@ class Run:
     position: int
     pts: "array[int]" = field(default_factory=lambda: array("q"))
     dts: "array[int]" = field(default_factory=lambda: array("q"))
+    sizes: "array[int]" = field(default_factory=lambda: array("i"))
     keys: list[Key] = field(default_factory=list)
     leaps: list[Key] = field(default_factory=list)  # packets that come long after the one before
     hidden: set[int] = field(default_factory=set)  # packets that an edit list cuts
@@ -46,6 +47,7 @@ class Packets:
         self.uneven = 0  # packets that do not start where the one before ended
         self.lacks_pts = False
         self.damaged_end = False
+        self.changes_config = False
         self._video = stream.codec_type == "video"
         self._gap, self._back, self._slack = (
             int(seconds / stream.time_base) for seconds in (LONG_GAP, STEP_BACK, Fraction(3, 1000))
@@ -53,7 +55,7 @@ class Packets:
         self._back = 0 if wrap else self._back  # in MPEG the decoding time is exact, and any step back is a splice
         self._position = 0
 
-    def add(self, pts: int | None, dts: int | None, duration: int, position: int, flags: bytes) -> None:
+    def add(self, pts: int | None, dts: int | None, duration: int, size: int, position: int, flags: bytes) -> None:
         self.count += 1
         self.damaged_end = b"C" in flags
         self._position = max(position, self._position)
@@ -80,11 +82,14 @@ class Packets:
         self.lacks_pts |= pts is None
         run.pts.append(clock if pts is None else pts)
         run.dts.append(clock)
+        run.sizes.append(size)
         run.last_duration, run.last_position = duration, self._position
 
 
-async def read_packets(runner: Runner, url: str, probe: Probe) -> tuple[dict[int, Packets], list[str]]:
-    """Index the picture and sound streams in one pass. Also returns what the demuxer complained of."""
+async def read_packets(
+    runner: Runner, url: str, probe: Probe, count: int | None = None
+) -> tuple[dict[int, Packets], list[str]]:
+    """Index the picture and sound streams in one pass, or their first packets. Also returns the demuxer's log."""
     wrap = MPEG_WRAP if probe.container in SEEK_BY_BYTES else None
     streams = probe.of_type("video") + probe.of_type("audio")
     index = {stream.index: Packets(stream, wrap) for stream in streams}
@@ -97,15 +102,18 @@ async def read_packets(runner: Runner, url: str, probe: Probe) -> tuple[dict[int
                 raise RushesError(Code.ENCRYPTED)
             # Side data adds fields and lines of its own after these.
             match line.split(b","):
-                case [b"packet", stream, pts, dts, duration, position, flags, *_] if int(stream) in index:
-                    index[int(stream)].add(
-                        _number(pts), _number(dts), _number(duration) or 0, _number(position) or 0, flags
+                case [b"packet", stream, pts, dts, duration, size, position, flags, *rest] if int(stream) in index:
+                    packets = index[int(stream)]
+                    packets.add(
+                        _number(pts), _number(dts), _number(duration) or 0, int(size), _number(position) or 0, flags
                     )
+                    packets.changes_config |= b"New Extradata" in rest
         if (seen := seen + len(lines)) > limits.PACKETS:
             raise RushesError(Code.OVER_LIMIT, f"The file has more than {limits.PACKETS:,} packets.")
 
-    entries = "packet=stream_index,pts,dts,duration,pos,flags:packet_side_data=side_data_type"
-    result = await runner.probe([*as_flags(guards()), "-show_entries", entries, "-of", "csv", url], on_lines)
+    entries = "packet=stream_index,pts,dts,duration,size,pos,flags:packet_side_data=side_data_type"
+    options = {**guards(), "show_entries": entries, "of": "csv", **({"read_intervals": f"%+#{count}"} if count else {})}
+    result = await runner.probe([*as_flags(options), url], on_lines)
     return index, result.log
 
 

@@ -12,6 +12,10 @@ _MATRICES = {
     **dict.fromkeys(("bt2020nc", "bt2020c"), "bt2020"),
     **{name: name for name in ("bt709", "fcc", "smpte240m")},
 }
+_DISPLAY = (
+    *(f"{colour}_{axis}" for colour in ("green", "blue", "red", "white_point") for axis in "xy"),
+    *("max_luminance", "min_luminance"),
+)
 
 
 def describe(stream: Stream, frames: Sequence[Frame]) -> Picture:
@@ -27,6 +31,7 @@ def describe(stream: Stream, frames: Sequence[Frame]) -> Picture:
     def colour(field: str) -> str:
         return next((v for v in (getattr(frame, field), getattr(stream, field)) if v != "unknown"), "unknown")
 
+    display, light = (frames[0].side_data(name) or stream.side_data(name) for name in ("green_x", "max_content"))
     # Players take untagged standard definition for BT.601, and anything larger for BT.709.
     guess = "bt601" if max(width, height) < 1280 and min(width, height) <= 576 else "bt709"
     return Picture(
@@ -38,6 +43,8 @@ def describe(stream: Stream, frames: Sequence[Frame]) -> Picture:
         matrix=_MATRICES.get(colour("color_space"), guess),
         primaries=colour("color_primaries"),
         transfer=colour("color_transfer"),
+        mastering_display=tuple(Fraction(display[name]) for name in _DISPLAY if display.keys() >= set(_DISPLAY)),
+        light_levels=(light["max_content"], light["max_average"]) if light else (),
     )
 
 

@@ -45,6 +45,12 @@ class Stream(Tagged, Looks):
     codec_name: str = ""
     codec_tag_string: str = ""
     time_base: Fraction = Fraction(1)
+    profile: str = ""
+    level: int = 0
+    nal_length_size: int = 0
+    bit_rate: int = 0
+    sample_fmt: str = ""
+    channel_layout: str = ""
     channels: int = 0
     sample_rate: int = 0
     bits_per_sample: int = 0

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from rushes.model import limits
 from rushes.model.errors import Code, RushesError
 
-WINDOW = 2000  # frames; enough to tell 24 from 23.976 on a millisecond clock
+WINDOW = 600  # frames; enough to tell 24 from 23.976 on a millisecond clock
 _WHOLE = [Fraction(rate) for rate in (10, 12, 15, 20, 24, 25, 30, 48, 50, 60)]
 _STANDARD = [
     *map(Fraction, (25, 30, 24, 50, 60, 48, 100, 120, 240)),
@@ -60,7 +60,9 @@ def _steady(times: list[float], tick: float) -> Grid | None:
             fits = high - low <= best * 1.5 + min(tick, interval / 10) + 1e-9
             # Frames that sit exactly on a grid with holes are a variable rate, and that grid suits them.
             if fits and high - low < interval * (0.8 if places[-1] == len(times) - 1 else 0.3):
-                return Grid(rate, Fraction((low + high) / 2).limit_denominator(10**6))
+                # The clock's own rounding is no jitter. Left out, it cannot move the grid as more frames arrive.
+                phase = (low + high) / 2 if high - low > tick * 1.01 or tick > interval / 4 else 0
+                return Grid(rate, Fraction(phase).limit_denominator(10**6))
     return None
 
 

@@ -1,22 +1,41 @@
-"""What each kind of task depends on. Work is kept under that, so a new plan reuses what it does not change."""
+"""What each task's result depends on. Work is kept under that, so a new plan reuses what it does not change.
+
+That is also what makes it safe to encode before the source is whole: the final plan is made from the whole
+file, and an early result counts only if the final plan asks for the very same thing.
+"""
 
 from hashlib import sha256
 from typing import Any
 
+from rushes.media.sound import piece_of
 from rushes.model.plan import Plan
 from rushes.model.work import Kind
 
-_PICTURE = {"texts": True, "sounds": True, "profile": {"audio", "music"}}
+_GROWING = {"whole": True, "pieces": True, "texts": True, "sounds": True, "timeline": {"duration"}}
 # Listed by what does not matter, so that a new field of the plan counts until someone says otherwise.
 _IGNORED: dict[Kind, dict[str, Any]] = {
-    Kind.CHUNK: _PICTURE,
-    Kind.PICTURES: _PICTURE,
-    Kind.SOUND: {"texts": True, "video": {"rungs", "chunks"}, "profile": {"video", "watermark", "music"}},
+    Kind.CHUNK: {**_GROWING, "video": {"last_frame", "boundaries", "chunks"}, "profile": {"audio", "music"}},
+    Kind.SOUND: {**_GROWING, "video": True, "profile": {"video", "watermark", "music"}},
+    Kind.PICTURES: {"texts": True, "sounds": True, "pieces": True, "profile": {"audio", "music"}},
     Kind.DOWNLOAD: {"texts": True},
     Kind.TS: {"texts": True},
 }
 
 
-def recipe(plan: Plan, kind: Kind) -> str:
-    text = plan.model_dump_json(exclude={"facts": True, "notes": True, **_IGNORED.get(kind, {})})
-    return sha256(text.encode()).hexdigest()[:16]
+def recipe(plan: Plan, kind: Kind, index: int) -> str:
+    ignored: dict[str, Any] = {"source_sha256": True, "facts": True, "notes": True, **_IGNORED.get(kind, {})}
+    ignored["profile"] = {"reuse", *ignored.get("profile", ())}
+    return sha256(f"{plan.model_dump_json(exclude=ignored)}{_own(plan, kind, index)}".encode()).hexdigest()[:16]
+
+
+def _own(plan: Plan, kind: Kind, index: int) -> object:
+    """Of the parts that grow with the source, what this task uses."""
+    if kind == Kind.CHUNK:
+        assert plan.video
+        chunk = plan.video.chunks[index]
+        edges = plan.video.boundaries[chunk.first : chunk.last + 1]
+        return chunk.first, edges, min(plan.video.last_frame, edges[-1] + int(plan.video.rate))
+    if kind == Kind.SOUND:
+        piece = piece_of(plan, index)
+        return piece, plan.sounds[piece.track].model_dump_json(exclude={"seconds"})
+    return None

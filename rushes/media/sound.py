@@ -1,83 +1,126 @@
-"""Encoding one sound track of a video, whole: AAC made chunk by chunk would click at each seam."""
+"""A video's sound, in pieces that are cut on AAC's own grid of packets.
+
+AAC made chunk by chunk clicks at each seam. So each piece is encoded with some overlap on both sides, from the
+same samples as its neighbours, and only the packets between the overlaps are kept.
+"""
 
 import asyncio
-from pathlib import Path
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import chain, islice, pairwise
 
 import ffmpeg
 
-from rushes.media import cmaf
+from rushes.media import aac
+from rushes.media.aac import FRAME
+from rushes.media.cmaf import INIT
 from rushes.media.filters import Node
 from rushes.media.inputs import CLEAN, decimal, feed_options
 from rushes.media.mixing import at_loudness, out_channels, with_mixer
 from rushes.media.reader import Readable
 from rushes.media.runner import Runner
-from rushes.media.tiling import STUB
 from rushes.model.errors import Code, RushesError
 from rushes.model.plan import Plan, SoundPlan
-from rushes.model.revision import Product, Track
+from rushes.model.revision import Product, Segment, Track
 
 RATE = 48_000
-_FRAME = 1024  # samples in an AAC frame, and in the encoder's lead-in
+_BEFORE, _AFTER = 48, 16  # packets of overlap; the encoder's rate control needs a while to settle
 
 
-def sound_name(index: int) -> str:
-    return f"audio{index + 1}"
+@dataclass(frozen=True)
+class Piece:
+    """Packet n of a track starts `priming` samples before sample n * 1024 of the output."""
+
+    track: int
+    first_segment: int
+    edges: tuple[int, ...]  # the first packet of each segment, then the end
+    rate: int
+    priming: int  # which the edit list takes off
+    silent: int  # packets put in front of a copied track
+    length: int  # samples of the whole track, as far as they matter to this piece
+
+
+def sound_name(track: int) -> str:
+    return f"audio{track + 1}"
+
+
+def piece_of(plan: Plan, index: int) -> Piece:
+    assert plan.video and plan.profile.video
+    number, track = divmod(index, len(plan.sounds))
+    sound, edges = plan.sounds[track], plan.pieces
+    rate = RATE if sound.copied is None else sound.sample_rate
+    # The edit lists take the same time off picture and sound, so players that ignore them stay in sync too.
+    delay = round(plan.video.delay / plan.video.rate * rate)
+    silent = 0 if sound.copied is None else max(0, round((delay - sound.copied) / FRAME))
+    priming = max(delay, FRAME) if sound.copied is None else sound.copied + silent * FRAME
+    length, step = round(plan.timeline.duration * rate), plan.profile.video.segment_seconds * rate
+    starts = [round((n * step + priming) / FRAME) if n else 0 for n in range(edges[number], edges[number + 1] + 1)]
+    if plan.whole and number + 2 == len(edges):
+        starts[-1] = math.ceil((length + priming) / FRAME)
+    return Piece(track, edges[number], tuple(starts), rate, priming, silent, min(length, (starts[-1] + _AFTER) * FRAME))
 
 
 async def encode_sound(runner: Runner, plan: Plan, index: int, source: Readable) -> Product:
-    assert plan.video
-    sound, video = plan.sounds[index], plan.video
-    length = round(plan.timeline.duration * RATE)
-    # The edit lists take the same time off picture and sound, so players that ignore them stay in sync too.
-    lead = max(0, round(video.delay / video.rate * RATE) - _FRAME)
+    piece = piece_of(plan, index)
+    sound = plan.sounds[piece.track]
+    async with runner.serve(source) as url:
+        if sound.copied is None:
+            first = await _encode(runner, plan, sound, piece, url)
+        else:
+            stream = ffmpeg.input(url, **feed_options(sound.feed, plan.container))[sound.feed.selector]
+            await runner.run(stream.output("sound.aac", c="copy", aframes=piece.edges[-1], **CLEAN).get_args())
+            first = 0
+    return Product(tracks=(await asyncio.to_thread(_package, runner, sound, piece, first),))
+
+
+async def _encode(runner: Runner, plan: Plan, sound: SoundPlan, piece: Piece, url: str) -> int:
+    """Returns the number of the first packet that it wrote."""
+    first = max(0, piece.edges[0] - _BEFORE)
+    start = (first + 1) * FRAME - piece.priming  # the encoder's first packet is its own lead-in
+    options, entered = feed_options(sound.feed, plan.container), 0
+    if sound.exact and start > RATE:
+        # Elsewhere the samples are counted from the beginning, which is the only way to meet the same ones again.
+        entered, time = start, plan.timeline.origin + Fraction(start, RATE) - 1
+        options |= {"seek_timestamp": 1, "noaccurate_seek": None, "ss": decimal(time)}
 
     def arguments(outputs: Node) -> list[str]:
         return ["-copyts", *with_mixer(outputs, sound, RATE, endless=True)]
 
-    async with runner.serve(source) as url:
-        stream = ffmpeg.input(url, **feed_options(sound.feed, plan.container))[sound.feed.selector]
-        samples = _on_timeline(stream, plan, sound, length)
-        samples = await at_loudness(runner, samples, plan.profile.audio.loudness, arguments)
-        samples = samples.filter("adelay", f"{lead}S", all=1).filter("asetpts", f"N-{lead}")
-        output = samples.output(
-            "sound.mp4",
-            **CLEAN,
-            **{"c:a": "aac", "b:a": f"{plan.profile.audio.kbps * (out_channels(sound) + 2) // 4}k"},
-            avoid_negative_ts="disabled",
-            movflags="+delay_moov+default_base_moof+skip_trailer",
-            frag_duration=int(video.boundaries[1] / video.rate * 10**6),
-            use_editlist=1,
-            write_btrt=0,
+    samples = _on_timeline(ffmpeg.input(url, **options)[sound.feed.selector], plan, sound, entered)
+    samples = samples.filter("atrim", start_sample=max(0, start) - entered, end_sample=piece.length - entered)
+    samples = await at_loudness(runner, samples, plan.profile.audio.loudness, arguments)
+    samples = samples.filter("adelay", f"{max(0, -start)}S", all=1).filter("asetpts", "N")
+    bitrate = f"{plan.profile.audio.kbps * (out_channels(sound) + 2) // 4}k"
+    output = samples.output("sound.aac", acodec="aac", audio_bitrate=bitrate, **CLEAN)
+    await runner.run(arguments(output), seconds=(piece.length - start) / RATE)
+    return first
+
+
+def _on_timeline(samples: Node, plan: Plan, sound: SoundPlan, start: int) -> Node:
+    """The output's samples from `start` on, with real silence wherever the source has no sound."""
+    samples = samples.filter("asetpts", f"PTS-({round(plan.timeline.origin * RATE) + start})").filter("atrim", start=0)
+    if sound.loose_clock:  # it is followed by stretching slightly, since filling each wobble with silence would click
+        return samples.filter("aresample", RATE, first_pts=0, min_hard_comp=0.1, **{"async": 200})
+    return samples.filter("aresample", RATE, first_pts=0, min_hard_comp=0.015, min_comp=0.00001)
+
+
+def _package(runner: Runner, sound: SoundPlan, piece: Piece, first: int) -> Track:
+    name, segments = sound_name(piece.track), []
+    (runner.out / name).mkdir()
+    (runner.out / name / INIT).write_bytes(aac.init_segment(piece.rate, out_channels(sound), piece.priming))
+    with (runner.folder / "sound.aac").open("rb") as file:
+        packets = islice(
+            chain([aac.SILENCE[out_channels(sound)]] * piece.silent, aac.read_adts(file)), piece.edges[0] - first, None
         )
-        await runner.run(arguments(output), seconds=float(plan.timeline.duration))
-    folder = runner.out / sound_name(index)
-    track, _ = await asyncio.to_thread(cmaf.split, runner.folder / "sound.mp4", folder, "audio", 1)
-    made = sum(segment.ticks for segment in track.segments) - track.skip
-    if abs(made - length) > _FRAME:
-        message = f"The sound came out {made / RATE:.3f} s long, not {length / RATE:.3f} s."
-        raise RushesError(Code.BAD_OUTPUT, message)
-    return Product(tracks=(_without_stub(track, runner.out),))
-
-
-def _without_stub(track: Track, folder: Path) -> Track:
-    """A last segment of a few frames joins the one before: hls.js would load it over and over."""
-    *rest, last = track.segments
-    if not rest or track.seconds(last) >= STUB:
-        return track
-    absorb(folder / rest[-1].name, folder / last.name)
-    rest[-1] = rest[-1].replace(ticks=rest[-1].ticks + last.ticks, size=rest[-1].size + last.size)
-    return track.replace(segments=tuple(rest))
-
-
-def absorb(segment: Path, stub: Path) -> None:
-    segment.write_bytes(segment.read_bytes() + stub.read_bytes())
-    stub.unlink()
-
-
-def _on_timeline(samples: Node, plan: Plan, sound: SoundPlan, length: int) -> Node:
-    """Exactly `length` samples from the origin on, with real silence wherever the source has no sound."""
-    samples = samples.filter("asetpts", f"PTS-({decimal(plan.timeline.origin)})/TB").filter("atrim", start=0)
-    # A jittery clock is followed by stretching slightly, since filling each wobble with silence would click.
-    follow = {"async": 200, "min_hard_comp": 0.1} if sound.loose_clock else {"async": 1, "min_hard_comp": 0.015}
-    samples = samples.filter("aresample", RATE, first_pts=0, **follow)
-    return samples.filter("atrim", end_sample=length)
+        for number, (start, end) in enumerate(pairwise(piece.edges), piece.first_segment + 1):
+            own = list(islice(packets, end - start))
+            # A copied track may end a moment before the picture does.
+            may_lack = 2 if sound.copied is not None and end * FRAME >= piece.length else 0
+            if not own or len(own) < end - start - may_lack:
+                raise RushesError(Code.BAD_OUTPUT, f"Sound segment {number} has {len(own)} of {end - start} packets.")
+            data = aac.media_segment(number, start * FRAME, own)
+            (runner.out / name / f"{number}.m4s").write_bytes(data)
+            heard = len(own) * FRAME - (0 if start else piece.priming)
+            segments.append(Segment(name=f"{name}/{number}.m4s", ticks=heard, size=len(data)))
+    return Track(name=name, kind="audio", codecs=aac.CODECS, timescale=piece.rate, segments=tuple(segments))

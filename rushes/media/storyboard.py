@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from fractions import Fraction
 from statistics import pstdev
 
-from rushes.media import filters
+from rushes.media import filters, gpu
 from rushes.media.inputs import CLEAN
 from rushes.media.runner import Runner
 from rushes.media.subtitles import Cue, write_vtt
+from rushes.model.errors import Code, RushesError
 from rushes.model.plan import VideoPlan
 from rushes.model.revision import Thumbnail
 
@@ -16,9 +17,9 @@ _COLUMNS, _ROWS = 5, 10
 _GLANCE = 16  # each thumbnail is also kept as 16x16 greys, by which the poster is chosen
 
 
-def _step(video: VideoPlan) -> int:
-    """About a hundred thumbnails, between 1 s and 10 s apart."""
-    return round(min(max(Fraction(video.boundaries[-1], 100), video.rate), 10 * video.rate))
+def _frames(video: VideoPlan, first: int, end: int) -> range:
+    """One a second at the start, and fewer further in, down to one in ten. It cannot depend on the title's length."""
+    return range(first, end, round(min(max(Fraction(first, 60), video.rate), 10 * video.rate)))
 
 
 def _sheet_shape(count: int) -> tuple[int, int]:
@@ -26,8 +27,11 @@ def _sheet_shape(count: int) -> tuple[int, int]:
 
 
 def outputs(frames: filters.Node, video: VideoPlan, first: int, end: int) -> list[filters.Node]:
-    columns, rows = _sheet_shape(len(range(first, end, _step(video))))
-    small = frames.filter("framestep", _step(video)).filter("scale", *filters.fitted(video.rungs[0], _SIDE))
+    columns, rows = _sheet_shape(len(_frames(video, first, end)))
+    few = frames.filter("framestep", _frames(video, first, end).step)
+    small = (few if video.device == "cpu" else gpu.downloaded(few)).filter(
+        "scale", *filters.fitted(video.rungs[0], _SIDE)
+    )
     copies = small.filter("setsar", 1).split()
     sheets = filters.for_jpeg(copies[0]).filter("tile", f"{columns}x{rows}")
     glances = copies[1].filter("scale", _GLANCE, _GLANCE, flags="area").filter("format", "gray")
@@ -40,7 +44,9 @@ def outputs(frames: filters.Node, video: VideoPlan, first: int, end: int) -> lis
 
 def read_thumbnails(runner: Runner, video: VideoPlan, first: int, end: int) -> tuple[Thumbnail, ...]:
     greys, size = (runner.folder / "glances.gray").read_bytes(), _GLANCE**2
-    frames = range(first, end, _step(video))
+    frames = _frames(video, first, end)
+    if len(greys) != len(frames) * size:  # where the only rung is copied, nothing else shows that it decodes
+        raise RushesError(Code.UNDECODABLE, f"The picture from {float(first / video.rate):.1f} s on cannot be decoded.")
     columns, rows = _sheet_shape(len(frames))
     width, height = filters.fitted(video.rungs[0], _SIDE)
     return tuple(

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
-from rushes.media import soundness
+from rushes.media import passthrough, soundness
 from rushes.media.inputs import SEEK_BY_BYTES, decimal
 from rushes.media.packets import Packets, read_packets
 from rushes.media.probe import Frame, Probe, Stream, decode_frames, probe
 from rushes.media.reader import Excerpt, Readable
 from rushes.media.runner import Runner
 from rushes.model.errors import Code, RushesError
+from rushes.model.profile import Video
 from rushes.tasks import together
 
 _STILL_CODECS = ("mjpeg", "png", "bmp", "webp", "gif", "tiff")
@@ -26,10 +27,15 @@ class Survey:
     cover: Stream | None
     frames: list[Frame]  # the opening ones first
     header_bytes: int
+    whole: bool = True  # or else only the beginning was looked at
+    closed_gops: bool = False  # looked into only if the picture might be passed through
 
 
-async def survey(runner: Runner, source: Readable, with_picture: bool) -> Survey:
-    whole = await soundness.check_size(source)
+async def survey(
+    runner: Runner, source: Readable, spec: Video | None, whole: bool = True, count: int | None = None
+) -> Survey:
+    """A source that is not `whole` is looked at as far as it has arrived, or for `count` packets."""
+    with_picture, known_whole = bool(spec), not whole or await soundness.check_size(source)
     async with runner.serve(source) as url:
         found = await probe(runner, url)
         if not isinstance(found, Probe):
@@ -37,8 +43,10 @@ async def survey(runner: Runner, source: Readable, with_picture: bool) -> Survey
         soundness.check_headers(found)
         # Nearly always the first candidate is the picture, so it is decoded while the packets are read.
         likely = next((s for s in found.of_type("video") if with_picture and not _is_attached(s)), None)
-        (packets, log), frames = await together(read_packets(runner, url, found), _opening(runner, url, found, likely))
-        if not whole:
+        (packets, log), frames = await together(
+            read_packets(runner, url, found, count), _opening(runner, url, found, likely)
+        )
+        if not known_whole:
             soundness.check_length(found, packets, log)
         pictures = [stream for stream in found.of_type("video") if packets[stream.index].count]
         has_sound = any(packets[stream.index].runs for stream in found.of_type("audio"))
@@ -52,7 +60,10 @@ async def survey(runner: Runner, source: Readable, with_picture: bool) -> Survey
                 codec = video.codec_name or video.codec_tag_string
                 raise RushesError(Code.UNDECODABLE, f"The picture ({codec}) cannot be decoded.", log)
             frames += await _samples(runner, source, url, found, packets[video.index], header)
-    return Survey(found, packets, video, stills[0] if stills else None, frames, header)
+    closed = False
+    if video and spec and spec.passthrough and passthrough.looks_conforming(found, video, packets[video.index]):
+        closed = await passthrough.has_closed_gops(source, packets[video.index])
+    return Survey(found, packets, video, stills[0] if stills else None, frames, header, whole, closed)
 
 
 def _is_attached(stream: Stream) -> bool:

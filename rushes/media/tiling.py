@@ -1,20 +1,37 @@
-"""Cutting the output's frames into segments and chunks, and finding where each chunk starts reading."""
+"""Cutting the output into segments, chunks and pieces of sound, and finding where each chunk starts reading."""
 
 import math
-from bisect import bisect_left
-from collections.abc import Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from rushes.model.plan import Chunk, Picture, Rung, Seek
+from rushes.model.plan import Chunk, Picture, Plan, Rung, Seek
 
 # Seconds. A shorter last segment joins the one before it, whose length still rounds to the target duration.
 STUB = Fraction(2, 5)
-_CHUNK_PIXELS = 800_000_000  # about 20 s of a 720p25 ladder
-_FEWEST_CHUNKS = 4
-_CODEC_COST = {"h264": 1, "hevc": 4, "av1": 3}
+_CHUNK_PIXELS = 1_200_000_000  # about 30 s of a 720p25 ladder
+_CODEC_COST = {"h264": 1, "hevc": 6, "av1": 5}
 _FURTHER_BACK = 30  # seconds; enough for an encoder that refreshes the picture gradually
+_FIRST_PIECE, _SHORTEST_PIECE, _LONGEST_PIECE = 8, 16, 120  # seconds
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """What decides the cuts, besides the source and the profile. Cuts never change a frame."""
+
+    slots: int = 1  # how many tasks can run at once
+    chunks: Sequence[int] = (0,)  # cuts that work has been started on, which are kept. In frames.
+    pieces: Sequence[int] = (0,)  # likewise, in segments of sound
+
+    @classmethod
+    def like(cls, earlier: Plan | None, slots: int) -> Self:
+        if not earlier or not earlier.video:
+            return cls(slots)
+        ends = (earlier.video.boundaries[chunk.last] for chunk in earlier.video.chunks)
+        return cls(slots, (0, *ends), earlier.pieces)
 
 
 class Keyframe(NamedTuple):
@@ -29,20 +46,56 @@ def segment_boundaries(frames: int, rate: Fraction, seconds: float) -> tuple[int
     return (*starts, frames)
 
 
-def chunk_seconds(picture: Picture, rungs: Sequence[Rung], rate: Fraction, duration: Fraction) -> Fraction:
-    """A length that gives chunks of about equal cost for any title, and a short title several of them."""
-    encoded = sum(rung.width * rung.height * _CODEC_COST[rung.codec] for rung in rungs)
-    by_cost = _CHUNK_PIXELS / (rate * (encoded + picture.width * picture.height // 8))
-    return min(by_cost, duration / _FEWEST_CHUNKS)
+def longest_chunk(picture: Picture, rungs: Sequence[Rung], rate: Fraction) -> Fraction:
+    """Seconds that cost about the same for any title."""
+    encoded = sum(rung.width * rung.height * _CODEC_COST[rung.codec] for rung in rungs if not rung.copied)
+    return _CHUNK_PIXELS / (rate * (encoded + picture.width * picture.height // 4))
 
 
-def tile(
-    boundaries: Sequence[int], rate: Fraction, seconds: Fraction, keyframes: Sequence[Keyframe], lead: int
+def _extended(kept: Sequence[int], end: int, size: Callable[[int], int]) -> list[int]:
+    edges = [edge for edge in kept if edge <= end]
+    while edges[-1] < end:
+        edges.append(min(end, edges[-1] + max(1, size(edges[-1]))))
+    return edges
+
+
+def chunk_edges(boundaries: Sequence[int], ready: int, longest: Fraction, fixed: bool, cuts: Cuts) -> list[int]:
+    """Segment numbers at which chunks are cut, up to frame `ready`. `longest` is in frames."""
+    end = max(0, bisect_right(boundaries, ready) - 1)
+    most = round(longest / boundaries[1])
+    numbers = {frame: number for number, frame in enumerate(boundaries)}
+
+    def size(start: int) -> int:
+        if fixed:
+            return most
+        # The first is short, so that the reviewer can start. The last ones shrink, so that all slots end together.
+        return min(most, math.ceil((end - start) / (cuts.slots + 0.5))) if start else 1
+
+    return _extended([numbers[frame] for frame in cuts.chunks if frame in numbers], end, size)
+
+
+def piece_edges(duration: Fraction, seconds: float, whole: bool, exact: bool, cuts: Cuts) -> tuple[int, ...]:
+    """Segment numbers at which the sound is cut. Unless the source is `whole`, more of it will follow."""
+    step = Fraction(seconds)
+    end = max(1, math.ceil((duration - STUB) / step)) if whole else max(0, math.floor(duration / step))
+    shortest = math.ceil(_SHORTEST_PIECE / step)
+
+    def size(start: int) -> int:
+        # Without exact timestamps each piece is decoded from the beginning. Doubling keeps the sum of that linear.
+        length = max(round(_LONGEST_PIECE / step), 0 if exact else start) if start else math.ceil(_FIRST_PIECE / step)
+        return length + shortest if whole and end - start - length < shortest else length
+
+    kept = [edge for edge in cuts.pieces if edge < end or not whole]
+    edges = _extended(kept or [0], end, size)
+    if not whole and len(edges) > max(2, len(kept)) and edges[-1] - edges[-2] < shortest:
+        edges.pop()
+    return tuple(edges)
+
+
+def chunks_at(
+    edges: Sequence[int], boundaries: Sequence[int], rate: Fraction, keyframes: Sequence[Keyframe], lead: int
 ) -> tuple[Chunk, ...]:
-    """Chunks of whole segments. Each decodes from `lead` frames before its first one, or earlier."""
-    segments = len(boundaries) - 1
-    count = math.ceil(segments / max(1, round(seconds * rate / boundaries[1])))
-    edges = [-(-segments * number // count) for number in range(count + 1)]
+    """Each chunk decodes from `lead` frames before its first one, or earlier."""
     times = [keyframe.time for keyframe in keyframes]
 
     def seeks(frame: int) -> tuple[Seek, ...]:

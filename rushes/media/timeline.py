@@ -14,6 +14,7 @@ from rushes.media.packets import LONG_GAP, STEP_BACK, Packets, Run
 from rushes.model import limits
 from rushes.model.errors import Code, RushesError
 from rushes.model.plan import Feed, Span
+from rushes.model.profile import Trim
 
 _SILENT_GAP = 60  # seconds; a screen recording without sound may rest for a while
 _INTERLEAVING = 2  # seconds by which a muxer lets one stream run ahead of another
@@ -182,3 +183,13 @@ def _longest_pause(lanes: Sequence[Lane]) -> Fraction:
         return Fraction(LONG_GAP)
     usual = _usual_interval(lanes[0]) * lanes[0].packets.stream.time_base
     return max(Fraction(_SILENT_GAP), _SLIDE_FACTOR * usual)
+
+
+def trimmed(length: Fraction, trim: Trim) -> tuple[Fraction, Fraction]:
+    if length > limits.SECONDS:
+        message = f"The file lasts {float(length) / 3600:.1f} hours; the limit is {limits.SECONDS // 3600}."
+        raise RushesError(Code.OVER_LIMIT, message)
+    if trim.start and trim.start >= length:
+        message = f"The trim starts at {trim.start:g} s, but the file ends at {float(length):.1f} s."
+        raise RushesError(Code.PROFILE_MISMATCH, message)
+    return Fraction(str(trim.start)), min(length, Fraction(str(trim.end))) if trim.end else length

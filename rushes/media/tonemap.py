@@ -4,9 +4,11 @@ A fixed curve gives every chunk the same brightness. Light is counted in units o
 203 cd/m² (ITU-R BT.2408), which lands at 82% of the SDR signal and leaves the rest for highlights.
 """
 
+import asyncio
 import math
 from functools import cache
 from itertools import product
+from pathlib import Path
 
 from rushes.model.plan import Picture
 
@@ -25,8 +27,13 @@ def is_needed(picture: Picture) -> bool:
     return picture.hdr or picture.primaries in _TO_BT709
 
 
+async def write_table(folder: Path, picture: Picture) -> None:
+    if is_needed(picture):
+        (folder / TABLE).write_text(await asyncio.to_thread(_table, picture.primaries, picture.transfer))
+
+
 @cache
-def table(primaries: str, transfer: str) -> str:
+def _table(primaries: str, transfer: str) -> str:
     """In the .cube format, where red runs fastest."""
     hlg, pq = transfer == "arib-std-b67", transfer == "smpte2084"
     decode = _hlg if hlg else _pq if pq else lambda signal: signal**_GAMMA

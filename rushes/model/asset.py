@@ -34,6 +34,13 @@ class Verified(Model):
     sha256: str
 
 
+class Quality(Model):
+    """Against the source at the top rung's size."""
+
+    ssim: float
+    psnr: float
+
+
 class Facts(Model):
     kind: Literal["video", "music"]
     seconds: float
@@ -45,6 +52,8 @@ class Facts(Model):
     rungs: tuple[str, ...] = ()
     sound_tracks: tuple[str, ...] = ()  # by language
     subtitle_tracks: tuple[str, ...] = ()
+    copied: tuple[str, ...] = ()  # renditions that are the source's own
+    scores: dict[str, Quality] = {}  # by rung, if the profile asks for them
 
 
 class Decision(Model):
@@ -80,6 +89,7 @@ class Asset(Model):
     state_since: datetime
     version: int = 0
     sequence: int = 1  # counts changes of state
+    watchable: bool = False  # the opening of the revision under way has been encoded
     tidying: bool = False  # at rest, but files are still to be moved or erased
     deleted: bool = False
 

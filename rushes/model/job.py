@@ -32,7 +32,7 @@ class Edit(Model):
     poster: Poster | None = None
 
     def but_rungs(self) -> dict[str, object]:
-        return self.model_dump(include=set(Edit.model_fields), exclude={"profile": {"video": {"rungs"}}})
+        return self.model_dump(include=set(Edit.model_fields), exclude={"profile": {"video": {"rungs"}, "reuse": True}})
 
 
 class Live(Model):

@@ -5,6 +5,7 @@ SECONDS = 24 * 3600
 PIXELS = 8192 * 8192
 FRAME_RATE = 1000
 PACKETS = 50_000_000
+TAIL_BYTES = 64 * 2**20  # an MP4's index, sent ahead
 TRACKS = 64  # of each kind
 JUMPS = 1000
 ATTACHMENT_BYTES = 8 * 2**20  # a subtitle file or a watermark

@@ -12,6 +12,7 @@ WATCH_SCHEDULE = "watch-"  # followed by the watch's name
 STATUS_QUERY = "status"
 APPROVE_SIGNAL = "approve"
 REJECT_SIGNAL = "reject"
+ARRIVING_SIGNAL = "arriving"
 UPLOADED_SIGNAL = "uploaded"
 DECIDE_UPDATE = "decide"
 CANCEL_UPDATE = "cancel"

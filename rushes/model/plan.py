@@ -4,6 +4,7 @@ Times are seconds as fractions. Frame numbers count output frames.
 """
 
 from fractions import Fraction
+from typing import Literal
 
 from rushes.model.asset import Facts
 from rushes.model.base import Model
@@ -61,6 +62,8 @@ class Rung(Model):
     codec: Codec
     max_kbps: int
     level: str
+    hdr: bool = False  # it keeps the source's HDR
+    copied: bool = False  # it is the source's own picture
 
 
 class Picture(Model):
@@ -74,6 +77,8 @@ class Picture(Model):
     matrix: str
     primaries: str
     transfer: str
+    mastering_display: tuple[Fraction, ...] = ()  # green, blue, red and white as x and y, then most and least cd/m²
+    light_levels: tuple[int, ...] = ()  # MaxCLL and MaxFALL
 
     @property
     def sideways(self) -> bool:
@@ -99,11 +104,16 @@ class VideoPlan(Model):
     boundaries: tuple[int, ...]  # the first frame of each segment, then the frame count
     chunks: tuple[Chunk, ...]
     rungs: tuple[Rung, ...]  # the largest first
+    device: Literal["cpu", "nvdec", "nvenc"] = "cpu"
+
+    @staticmethod
+    def delay_at(rate: Fraction) -> int:
+        """Frames by which decoding runs ahead of showing. Slow material does without B-frames."""
+        return 2 if rate >= 10 else 0
 
     @property
     def delay(self) -> int:
-        """Frames by which decoding runs ahead of showing. Slow material does without B-frames."""
-        return 2 if self.rate >= 10 else 0
+        return self.delay_at(self.rate)
 
 
 class SoundPlan(Model):
@@ -115,6 +125,8 @@ class SoundPlan(Model):
     bits: int
     loose_clock: bool  # its timestamps jitter, as a browser's recordings do
     seconds: Fraction
+    exact: bool = False  # a piece can seek to its first sample
+    copied: int | None = None  # if its packets are copied, the samples by which they start before the output
 
 
 class TextPlan(Model):
@@ -129,13 +141,16 @@ class TextPlan(Model):
 
 
 class Plan(Model):
-    source_sha256: str
+    basis: str  # names the source's bytes: their hash, or a token if work began before they were all there
+    source_sha256: str = ""
+    whole: bool  # or else it covers only the source's beginning
     profile: Profile
     container: str
     header_bytes: int  # what a reader that starts at a byte position needs first
     timeline: Timeline
     video: VideoPlan | None
     sounds: tuple[SoundPlan, ...]  # the default track first
+    pieces: tuple[int, ...] = ()  # the segments at which every sound track is cut, from 0 to their count
     texts: tuple[TextPlan, ...] = ()
     cover: str | None = None  # a stream specifier
     tags: dict[str, str] = {}

@@ -27,6 +27,7 @@ class Policy(Strict):
     backoff_seconds: Seconds = 1
     heartbeat_seconds: Seconds = 10
     stall_seconds: Seconds = 120
+    gpu_wait_seconds: Seconds = 600
     upload_seconds: Seconds = 7 * DAY
 
     def route(self, code: Code) -> Route:

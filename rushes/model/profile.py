@@ -37,8 +37,10 @@ class Video(Strict):
     )
     segment_seconds: float = Field(4, ge=1, le=30)
     chunk_seconds: float | None = Field(None, gt=0, le=3600)
-    crf: float = Field(23, ge=1, le=45)
-    preset: Preset = "veryfast"
+    crf: float = Field(23.5, ge=1, le=45)
+    preset: Preset = "superfast"
+    passthrough: bool = True
+    scores: bool = False
     max_fps: int = Field(60, ge=10, le=60)
     deinterlace: Literal["fields", "frames"] = "fields"
     hls_segments: Literal["cmaf", "ts"] = "cmaf"
@@ -83,9 +85,17 @@ class Profile(Strict):
     music: Music = Field(default_factory=Music)
     trim: Trim = Field(default_factory=Trim)
     watermark: Watermark | None = None
+    reuse: bool = True
 
 
-_BUILT_IN: dict[str, dict[str, Any]] = {"default": {}, "music": {"video": None}}
+_BUILT_IN: dict[str, dict[str, Any]] = {
+    "default": {},
+    "fast": {"video": {"preset": "ultrafast"}},
+    "efficient": {"video": {"preset": "medium", "crf": 25.5, "passthrough": False}},
+    "hevc": {"video": {"rungs": [{"size": size, "codec": "hevc"} for size in (2160, 1080, 720, 480, 360)]}},
+    "av1": {"video": {"rungs": [{"size": size, "codec": "av1"} for size in (2160, 1080, 720, 480, 360)]}},
+    "music": {"video": None},
+}
 
 
 def named_profile(name: str, folder: Path) -> Profile:

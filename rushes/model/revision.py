@@ -21,7 +21,6 @@ class Track(Model):
     codecs: str
     timescale: int
     segments: tuple[Segment, ...]
-    skip: int = 0  # ticks that the edit list takes off the start
 
     def seconds(self, segment: Segment) -> Fraction:
         return Fraction(segment.ticks, self.timescale)
@@ -34,12 +33,22 @@ class Thumbnail(Model):
     contrast: int
 
 
+class Score(Model):
+    """Sums over frames, so that chunks add up."""
+
+    rung: str
+    frames: int
+    ssim: float
+    error: float  # mean squared, of the peak value
+
+
 class Product(Model):
     """What a task says about the files that it wrote."""
 
     tracks: tuple[Track, ...] = ()
     ts_tracks: tuple[Track, ...] = ()
     thumbnails: tuple[Thumbnail, ...] = ()
+    scores: tuple[Score, ...] = ()
     entries: dict[str, str] = {}
     private: tuple[str, ...] = ()  # files that are never published
     notes: tuple[str, ...] = ()
@@ -50,6 +59,7 @@ class Product(Model):
             tracks=_join(track for product in products for track in product.tracks),
             ts_tracks=tuple(track for product in products for track in product.ts_tracks),
             thumbnails=tuple(thumbnail for product in products for thumbnail in product.thumbnails),
+            scores=tuple(score for product in products for score in product.scores),
             entries={kind: name for product in products for kind, name in product.entries.items()},
             private=tuple(name for product in products for name in product.private),
             notes=tuple(note for product in products for note in product.notes),

@@ -2,8 +2,9 @@
 
 from enum import StrEnum
 
-from rushes.model.asset import Facts, Intake, Verified
+from rushes.model.asset import Facts, Intake
 from rushes.model.base import Model
+from rushes.model.job import Job
 
 
 class Kind(StrEnum):
@@ -17,13 +18,23 @@ class Kind(StrEnum):
     TS = "ts"
 
 
+class Planning(Model):
+    job: Job
+    tenant: str
+    generation: int
+    started: str | None = None  # an earlier plan, whose tasks are all under way or done
+    may_use_gpu: bool = True
+
+
 class Work(Model):
     """Which plan a task belongs to."""
 
     asset_id: str
-    source: Verified
+    generation: int
     plan: str
     stall_seconds: float
+    slots: int = 1  # how many tasks the fleet can run at once
+    on_gpu: bool = False
 
 
 class Series(Model):
@@ -31,6 +42,7 @@ class Series(Model):
 
     kind: Kind
     count: int
+    begun: int = 0  # the first so many need not be started: an earlier plan had the same
     label: str = ""
     share: float = 0  # of the progress bar, for the whole series
 
@@ -42,6 +54,10 @@ class Outline(Model):
     encode: tuple[Series, ...]
     finish: tuple[Series, ...]
     facts: Facts
+    slots: int
+    on_gpu: bool = False
+    arrived: int = 0  # of a source that is not whole: its bytes so far, and the seconds that the look took
+    seconds: float = 0
 
 
 class Task(Model):
@@ -59,6 +75,7 @@ class Published(Model):
 class Made(Model):
     revision: str
     entries: dict[str, str]
+    facts: Facts
     notes: tuple[str, ...]
     size: int = 0
 

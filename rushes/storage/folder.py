@@ -81,7 +81,7 @@ class FolderStore(Store):
 
     @contextmanager
     def _draft(self) -> Iterator[BinaryIO]:
-        path = self.root / ".drafts" / f".{secrets.token_hex(8)}"
+        path = self.root / f".draft-{secrets.token_hex(8)}"
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with path.open("wb") as file:

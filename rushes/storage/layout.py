@@ -45,6 +45,10 @@ def revision(asset_id: str, revision_id: str) -> str:
     return f"{asset(asset_id)}/revisions/{revision_id}.json"
 
 
+def reuse(name: str) -> str:
+    return f"reuse/{name}.json"
+
+
 def quarantined(asset_id: str) -> str:
     return f"quarantine/{asset_id}"
 

@@ -1,8 +1,9 @@
 """Finished work, kept by key. Each attempt writes under its own prefix, and the first to finish wins."""
 
+import asyncio
 import hashlib
 import secrets
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from rushes.media.recipes import recipe
@@ -51,11 +52,19 @@ async def disown(store: Store, key: str, name: str) -> None:
     await store.delete([receipt_of(key, name)])
 
 
+def folders(asset_id: str, plan: Plan, series: Iterable[Series]) -> Iterator[str]:
+    """Where the tasks' results lie."""
+    tasks = ((each.kind, index) for each in series for index in range(each.count))
+    return (layout.task(asset_id, recipe(plan, kind, index), kind, index) for kind, index in tasks)
+
+
 async def gather(store: Store, asset_id: str, plan: Plan, series: Iterable[Series]) -> Receipt:
     """Merge the tasks' receipts in the plan's order, whatever order they finished in."""
-    recipes = [(each, recipe(plan, each.kind)) for each in series]
-    tasks = (layout.task(asset_id, made_by, each.kind, n) for each, made_by in recipes for n in range(each.count))
-    receipts = await bounded(tasks, WIDTH, lambda task: store.load(f"{task}/receipt.json", Receipt))
+    tasks = await asyncio.to_thread(list, folders(asset_id, plan, series))
+    return merged(await bounded(tasks, WIDTH, lambda task: store.load(f"{task}/receipt.json", Receipt)))
+
+
+def merged(receipts: Sequence[Receipt]) -> Receipt:
     files: dict[str, Stored] = {}
     for name, file in (item for receipt in receipts for item in receipt.files.items()):
         # Every chunk writes its rung's init segment, and one of them must serve for all.

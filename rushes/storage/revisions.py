@@ -5,8 +5,8 @@ import hashlib
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import aclosing
 
-from rushes.media.manifests import STABLE, describe, point_into
-from rushes.media.outline import outline
+from rushes.media.manifests import STABLE, describe, needless_rungs, point_into, quality
+from rushes.media.outline import encode_series, finish_series
 from rushes.model.asset import Decision
 from rushes.model.errors import Code, RushesError
 from rushes.model.job import Poster
@@ -24,9 +24,18 @@ from rushes.tasks import bounded
 async def assemble(store: Store, asset_id: str, plan_id: str, poster: Poster | None = None) -> Made:
     """Gather a plan's finished tasks, describe them in manifests, and name the whole."""
     plan = await store.load(layout.plan(asset_id, plan_id), Plan)
-    tasks = outline(plan)
-    made = await gather(store, asset_id, plan, (*tasks.encode, *tasks.finish))
-    texts, entries = await asyncio.to_thread(describe, plan, made.product)
+    made = await gather(store, asset_id, plan, (*encode_series(plan), *finish_series(plan)))
+    needless, product = needless_rungs(plan, made.product), made.product
+    product = product.replace(
+        tracks=tuple(track for track in product.tracks if track.name not in needless),
+        ts_tracks=tuple(track for track in product.ts_tracks if track.name not in needless),
+        private=(*product.private, *(name for name in made.files if name.partition("/")[0] in needless)),
+        notes=(
+            *product.notes,
+            *(f"The {name} rung was left out: it is no smaller than a better one." for name in needless),
+        ),
+    )
+    texts, entries = await asyncio.to_thread(describe, plan, product)
 
     async def keep(name: str) -> Stored:
         data = texts[name].encode()
@@ -39,14 +48,15 @@ async def assemble(store: Store, asset_id: str, plan_id: str, poster: Poster | N
         source_sha256=plan.source_sha256,
         plan=plan_id,
         files=made.files | dict(zip(texts, await bounded(texts, WIDTH, keep), strict=True)),
-        entries=entries | made.product.entries,
-        private=made.product.private,
+        entries=entries | product.entries,
+        private=product.private,
     )
     if poster:
         revision = _with_poster(revision, asset_id, poster)
     await store.put(layout.revision(asset_id, name := revision.fingerprint()), revision.to_json())
     size = sum(file.size for file in revision.files.values())
-    return Made(revision=name, entries=revision.entries, notes=plan.notes + made.product.notes, size=size)
+    facts = plan.facts.replace(rungs=tuple(r for r in plan.facts.rungs if r not in needless), scores=quality(product))
+    return Made(revision=name, entries=revision.entries, facts=facts, notes=plan.notes + product.notes, size=size)
 
 
 def _with_poster(revision: Revision, asset_id: str, poster: Poster) -> Revision:
@@ -83,7 +93,8 @@ async def publish(
 ) -> dict[str, str]:
     """Copy so that nothing ever names a file that is not there yet. Returns the public entry points."""
     revision = await load(stores.private, asset_id, revision_id)
-    files = {name: file for name, file in revision.files.items() if name not in revision.private}
+    private = set(revision.private)
+    files = {name: file for name, file in revision.files.items() if name not in private}
     folder = f"{asset_id}/{revision_id}"
     there = dict(await stores.public.list(folder))
     total, done = sum(file.size for file in files.values()), 0

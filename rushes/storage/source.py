@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import time
 from collections.abc import AsyncGenerator, AsyncIterable, Callable
 from contextlib import aclosing
 
@@ -15,7 +16,6 @@ from rushes.storage.store import Entry, Store
 from rushes.tasks import together
 
 PART = 8 * 2**20
-_POLL_SECONDS = 0.2
 
 
 class Seal(Model):
@@ -104,9 +104,6 @@ class Source:
                 raise RushesError(Code.CHECKSUM_MISMATCH, f"The source's {name} is {found}, not {wanted}.")
         return Verified(generation=self._generation, size=sum(seal.parts), sha256=seal.sha256)
 
-    async def open(self, size: int) -> "SourceReader":
-        return SourceReader(self, size, await self.arrived())
-
     async def arrived(self) -> Joined:
         if not (seal := await self.sealed()):
             return Joined(self.store, await self._parts())
@@ -117,36 +114,19 @@ class Source:
         return Joined(self.store, entries)
 
 
-class SourceReader:
-    """Reads any range of a source, and waits for bytes that have not arrived."""
-
-    def __init__(self, source: Source, size: int, arrived: Joined) -> None:
-        self.size = size
-        self._source = source
-        self._arrived = arrived
-
-    async def read(self, start: int, end: int) -> AsyncGenerator[bytes, None]:
-        while start < min(end, self.size):
-            while self._arrived.size <= start:
-                await asyncio.sleep(_POLL_SECONDS)
-                self._arrived = await self._source.arrived()
-            async with aclosing(self._arrived.read(start, end)) as blocks:
-                async for block in blocks:
-                    start += len(block)
-                    yield block
-
-
 async def _in_parts(blocks: AsyncIterable[bytes]) -> AsyncGenerator[bytes | Exception | None, None]:
     """Parts, then None or the error that broke the stream: raised here, it would cancel a part's write."""
     held: list[bytes] = []
     size, ending = 0, None
+    began = flushed = time.monotonic()
     try:
         async for block in blocks:
             held.append(block)
             size += len(block)
-            if size >= PART:
+            # A slow stream is stored every second, so that encoding can follow it. A long one needs that less often.
+            if size >= PART or (size and (now := time.monotonic()) - flushed > max(1, (now - began) / 100)):
                 yield b"".join(held)
-                held, size = [], 0
+                held, size, flushed = [], 0, time.monotonic()
     except Exception as error:
         ending = error
     if size:

@@ -19,7 +19,7 @@ async def test_cover_art_is_no_video_and_tags_are_kept(make, transcode, name, co
     tags = "-metadata 'title=Så; \"x\"=1' -metadata artist=Band -metadata track=3/12 -metadata location=Home"
     picture = "-map 0 -map 1 -disposition:v attached_pic"
     result = await transcode(make(name, tone(5), pattern("300x300", 1, 1), picture, codecs, tags))
-    assert sorted(path.name for path in result.folder.glob("[!.]*")) == sorted([*FULL, "preview.mp3", "cover.jpg"])
+    assert sorted(path.name for path in result.folder.iterdir()) == sorted([*FULL, "preview.mp3", "cover.jpg"])
     for mp3 in (*FULL, "preview.mp3"):
         found = ffprobe(result / mp3)
         sound, cover = found["streams"]
@@ -71,7 +71,7 @@ async def test_any_sample_rate_gives_a_valid_mp3_and_an_exact_flac(make, transco
 async def test_the_music_profile_takes_a_videos_sound(make, transcode):
     source = make("a.mp4", pattern(seconds=3), tone(3), X264)
     result = await transcode(source, video=None, trim={"start": 1, "end": 2.5})
-    assert sorted(path.name for path in result.folder.glob("[!.]*")) == sorted([*FULL, "preview.mp3"])
+    assert sorted(path.name for path in result.folder.iterdir()) == sorted([*FULL, "preview.mp3"])
     assert len(decoded(result / "128k.mp3")) == 1.5 * 48000
 
 

@@ -11,6 +11,7 @@ from rushes.media.packets import Packets
 from rushes.media.planner import make_plan
 from rushes.media.probe import Frame, Probe, Stream
 from rushes.media.survey import Survey
+from rushes.media.tiling import Cuts
 from rushes.model.profile import Profile, RungSpec
 
 RATES = st.sampled_from([Fraction(n * 1000, 1001) for n in (24, 30, 60)]) | st.fractions(1, 60, max_denominator=7)
@@ -21,10 +22,10 @@ def planned(ticks, keys, clock, **video):
     stream = Stream(index=0, codec_type="video", codec_name="h264", time_base=clock)
     packets = Packets(stream)
     for number, tick in enumerate(ticks):
-        packets.add(tick, tick, 0, 100 + number, b"K" if number == 0 or number in keys else b"_")
+        packets.add(tick, tick, 0, 1, 100 + number, b"K" if number == 0 or number in keys else b"_")
     probe = Probe(format={"format_name": "mov"}, streams=[stream])
     survey = Survey(probe, {0: packets}, stream, None, [Frame(width=640, height=360)], 0)
-    return make_plan(survey, Profile(video=video), (), "")
+    return make_plan(survey, Profile(video=video), (), "", Cuts(slots=3))
 
 
 def assert_tiled(plan, ticks, keys, clock):

@@ -7,6 +7,7 @@ import random
 import pytest
 
 from rushes.model.errors import Code, RushesError
+from rushes.storage import ahead
 from rushes.storage.folder import FolderStore
 from rushes.storage.s3 import S3Store
 from rushes.storage.source import PART, Digest, Source
@@ -92,7 +93,7 @@ async def test_a_source_keeps_what_came_before_a_break_and_reads_across_parts(st
     whole = Digest(md5=False)
     await whole.update(data)
     assert (await source.seal(await source.digest(False, print))).sha256 == whole.sha256.hexdigest()
-    assert await read(await source.open(len(data)), PART - 3, PART + 20) == data[PART - 3 : PART + 20]
+    assert await read(await source.arrived(), PART - 3, PART + 20) == data[PART - 3 : PART + 20]
 
 
 async def test_a_part_cannot_be_replaced(store):
@@ -101,14 +102,16 @@ async def test_a_part_cannot_be_replaced(store):
     with pytest.raises(RushesError) as caught:
         await source.append(0, blocks(b"swapped"))
     assert caught.value.code == Code.WRONG_OFFSET
-    assert await read(await source.open(7), 0, 7) == b"checked"
+    assert await read(await source.arrived(), 0, 7) == b"checked"
 
 
-async def test_the_reader_waits_for_bytes_that_have_not_arrived(store):
+async def test_missing_bytes_end_a_read_and_are_never_made_up(store):
     source = Source(store, "asset", 1)
     await source.append(0, blocks(b"early"))
-    reading = asyncio.create_task(read(await source.open(9), 3, 9))
-    await asyncio.sleep(0.3)
-    assert not reading.done()
+    await ahead.keep_tail(source, 12, b"end")
+    await ahead.begin(source)
+    partial = await ahead.open_source(source, whole=False)
+    assert (partial.size, await read(partial, 2, 12), await read(partial, 6, 12)) == (12, b"rly", b"")
+    assert await read(partial, 10, 12) == b"nd"
     await source.append(5, blocks(b"late"))
-    assert await reading == b"lylate"
+    assert await read(await ahead.open_source(source, whole=False), 3, 12) == b"lylateend"

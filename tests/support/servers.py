@@ -17,7 +17,7 @@ from aiohttp import web
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from rushes.children import die_with_parent
+from tests.support.children import die_with_parent
 from tests.support.tools import POSTGRES, SEAWEEDFS, tool
 from workers.devserver import free_port
 

@@ -15,7 +15,6 @@ import aiohttp
 import pytest
 from temporalio.client import Client
 
-from rushes.children import die_with_parent
 from rushes.client import AsyncClient
 from rushes.gateway.service import Service
 from rushes.model.caller import Caller, Role
@@ -25,6 +24,7 @@ from rushes.model.policy import Policy
 from rushes.model.requests import NewAsset
 from rushes.model.state import AT_REST, State
 from rushes.settings import Settings
+from tests.support.children import die_with_parent
 from tests.support.tools import tool
 from workers import toolchain
 from workers.devserver import dev_server
@@ -85,6 +85,9 @@ class Stack:
         """`source` is a path, a URL, or the size of an upload that is yet to come."""
         self.service.policy = Policy.model_validate(QUICK | (policy or {}))
         size = source.stat().st_size if isinstance(source, Path) else source
+        # Tests share a few clips, and most of them are about what happens while one is encoded.
+        if isinstance(profile := request.setdefault("profile", {}), dict):
+            request["profile"] = {"reuse": False, **profile}
         origin = {"url": source} if isinstance(source, str) else {"size": size}
         asset = await self.client.create(NewAsset.model_validate(origin | request))
         if isinstance(source, Path):

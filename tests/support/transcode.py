@@ -5,15 +5,17 @@ import random
 from dataclasses import dataclass
 from pathlib import Path
 
+from activities.plan import PlanActivities
 from activities.transcode import TranscodeActivities
+from activities.workshop import Workshop
 from rushes.gateway.attachments import Attachments
-from rushes.model.asset import Intake
+from rushes.model.asset import Facts, Intake
 from rushes.model.job import Job
 from rushes.model.plan import Plan
 from rushes.model.policy import Policy
 from rushes.model.profile import Profile
 from rushes.model.requests import Subtitles
-from rushes.model.work import Task, Work
+from rushes.model.work import Planning, Task, Work
 from rushes.storage import layout, revisions
 from rushes.storage.blocks import read_blocks
 from rushes.storage.folder import FolderStore
@@ -30,6 +32,7 @@ class Result:
     folder: Path
     plan: Plan
     notes: tuple
+    facts: Facts
 
     def __truediv__(self, name):
         return self.folder / name
@@ -45,7 +48,8 @@ class Result:
 
 def transcoder(root):
     store, numbers = FolderStore(root / "store"), itertools.count()
-    activities = TranscodeActivities(Stores(store, store), tool(toolchain.FFMPEG), root)
+    shop = Workshop(Stores(store, store), tool(toolchain.FFMPEG), root, slots=2)
+    planner, activities = PlanActivities(shop), TranscodeActivities(shop)
 
     async def transcode(path, subtitles=(), plan_only=False, **profile):
         asset_id, attachments = f"asset{next(numbers)}", Attachments()
@@ -60,11 +64,11 @@ def transcoder(root):
         source, digest = Source(store, asset_id, 1), Digest(md5=False)
         await source.append(0, read_blocks(path), digest)
         verified = source.verify(await source.seal(digest), Intake())
-        outline = await activities.plan(job, verified)
+        outline = await planner.plan(Planning(job=job, tenant=asset_id, generation=1), verified)
         plan = await store.load(layout.plan(asset_id, outline.plan), Plan)
         if plan_only:
             return plan
-        work = Work(asset_id=asset_id, source=verified, plan=outline.plan, stall_seconds=60)
+        work = Work(asset_id=asset_id, generation=1, plan=outline.plan, stall_seconds=60)
         for stage in (outline.encode, outline.finish):
             tasks = [Task(work=work, kind=s.kind, index=n, share=0) for s in stage for n in range(s.count)]
             random.Random(1).shuffle(tasks)  # the order in which they finish must not matter
@@ -72,6 +76,6 @@ def transcoder(root):
         made = await revisions.assemble(store, asset_id, outline.plan)
         revision = await revisions.load(store, asset_id, made.revision)
         await revisions.export(store, revision.files, FolderStore(root / asset_id))
-        return Result(root / asset_id, plan, made.notes)
+        return Result(root / asset_id, plan, made.notes, made.facts)
 
     return transcode

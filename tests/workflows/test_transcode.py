@@ -59,9 +59,9 @@ async def test_temporal_ui_shows_the_stage_and_a_summary_of_each_step(stack, lon
     assert (await stack.run(asset).query("status"))["state"] == "in_review"
 
 
-async def test_a_profile_pins_chunks_to_the_gpu_queue(stack, clip):
+async def test_without_a_working_card_the_gpu_queues_work_goes_to_the_cpu_queue(stack, clip):
     asset = await stack.in_review(clip, profile={"video": {"queue": "gpu"}})
-    assert (await summaries(stack, asset))["chunk 1/1, 180p"] == "gpu"
+    assert (await summaries(stack, asset))["chunk 1/1, 180p"] == "cpu"
 
 
 async def test_a_long_title_runs_in_child_workflows_and_replays(stack, long_clip, monkeypatch):

@@ -1,0 +1,95 @@
+"""Planning, on the cpu queue: of a source that is whole, or of the part of it that is there."""
+
+import asyncio
+import time
+
+from temporalio import activity
+
+from activities.workshop import Workshop
+from rushes.fleet.roster import Roster
+from rushes.media import gpu
+from rushes.media.outline import outline
+from rushes.media.planner import make_plan
+from rushes.media.survey import survey
+from rushes.media.tiling import Cuts
+from rushes.model.asset import Verified
+from rushes.model.errors import VERDICTS_ON_BYTES, Code, RushesError
+from rushes.model.names import Queue
+from rushes.model.plan import Plan
+from rushes.model.work import Outline, Planning
+from rushes.storage import ahead, layout, reuse
+from rushes.storage.source import Source
+
+_OPENING_PACKETS = 2000  # some 20 s of picture and sound, and the whole window that fixes the frame rate
+
+
+class PlanActivities:
+    def __init__(self, shop: Workshop, roster: Roster | None = None) -> None:
+        self._shop, self._roster = shop, roster
+
+    @activity.defn
+    async def plan(self, planning: Planning, source: Verified) -> Outline:
+        job, stored = planning.job, self._source(planning)
+        begun = await ahead.resume(stored, source.sha256)
+        key = reuse.index_key(planning.tenant, source.sha256, job.profile)
+        if found := await reuse.find(stored.store, key, job.asset_id) if job.profile.reuse else None:
+            begun = ahead.Begun(basis=found[1].basis)  # the same bytes, so the donor's name for them holds here
+        plan, slots = await self._make(planning, begun, found[1] if found else None, whole=True)
+        made = await self._keep(planning, begun, plan := plan.replace(source_sha256=source.sha256), slots)
+        if found and await reuse.adopt(stored.store, found[0], job.asset_id, plan):
+            return made.replace(encode=(), finish=())
+        await stored.store.put(key, reuse.Donor(asset_id=job.asset_id, plan=made.plan).to_json())
+        return made
+
+    @activity.defn
+    async def plan_ahead(self, planning: Planning, source: Verified | None) -> Outline | None:
+        """Of a source that is still arriving, or of the opening of a long one. None if nothing can be done yet."""
+        stored, started = self._source(planning), time.monotonic()
+        begun = await (ahead.resume(stored, source.sha256) if source else ahead.begin(stored))
+        if source and await self._has_donor(planning, source):
+            return None
+        try:
+            plan, slots = await self._make(
+                planning, begun, None, whole=False, count=_OPENING_PACKETS if source else None
+            )
+        except RushesError as error:
+            if error.code not in (*VERDICTS_ON_BYTES, Code.PROFILE_MISMATCH):
+                raise
+            return None  # the verdict waits for the whole file
+        if not plan.video or len(plan.timeline.spans) > 1:  # each further jump would void what was done
+            return None
+        if source:  # only enough for the reviewer to start on
+            plan = plan.replace(video=plan.video.replace(chunks=plan.video.chunks[:1]), pieces=plan.pieces[:2])
+        made = await self._keep(planning, begun, plan, slots)
+        return made.replace(seconds=time.monotonic() - started, arrived=await stored.received())
+
+    async def _has_donor(self, planning: Planning, source: Verified) -> bool:
+        job = planning.job
+        key = reuse.index_key(planning.tenant, source.sha256, job.profile)
+        return job.profile.reuse and bool(await reuse.find(self._source(planning).store, key, job.asset_id))
+
+    def _source(self, planning: Planning) -> Source:
+        return self._shop.source(planning.job.asset_id, planning.generation)
+
+    async def _make(
+        self, planning: Planning, begun: ahead.Begun, like: Plan | None, whole: bool, count: int | None = None
+    ) -> tuple[Plan, int]:
+        job, stored = planning.job, self._source(planning)
+        if not like and begun.plan:
+            like = await stored.store.find(layout.plan(job.asset_id, begun.plan), Plan)
+        with self._shop.runner(job.policy.stall_seconds) as runner:
+            found = await survey(runner, await ahead.open_source(stored, whole), job.profile.video, whole, count)
+        wanted = planning.may_use_gpu and job.profile.video and job.profile.video.queue == "gpu"
+        cards = await self._roster.members(Queue.GPU) if self._roster and wanted else []
+        hosts = await self._roster.members(Queue.CPU) if self._roster else []
+        slots = max(self._shop.slots, sum(member.slots for member in cards or hosts))
+        plan = await asyncio.to_thread(make_plan, found, job.profile, job.captions, begun.basis, Cuts.like(like, slots))
+        return gpu.placed(plan, found, {card.device for card in cards}), slots
+
+    async def _keep(self, planning: Planning, begun: ahead.Begun, plan: Plan, slots: int) -> Outline:
+        asset_id, stored = planning.job.asset_id, self._source(planning)
+        started = await self._shop.plan(asset_id, planning.started) if planning.started else None
+        made = await asyncio.to_thread(outline, plan, slots, started)
+        await stored.store.put(layout.plan(asset_id, made.plan), plan.to_json())
+        await ahead.remember(stored, begun.replace(plan=made.plan))
+        return made

@@ -1,0 +1,45 @@
+"""What the activities that run ffmpeg work with."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from activities.harness import report
+from rushes.media.runner import Runner
+from rushes.model.plan import Plan
+from rushes.storage import layout
+from rushes.storage.source import Source
+from rushes.storage.store import Store
+from rushes.storage.stores import Stores
+
+_PLANS_KEPT = 8
+
+
+@dataclass(frozen=True)
+class Workshop:
+    stores: Stores
+    ffmpeg: Path
+    scratch: Path
+    slots: int
+    _plans: dict[str, Plan] = field(default_factory=dict)
+
+    def store(self, asset_id: str) -> Store:
+        return self.stores.of(asset_id).private
+
+    def source(self, asset_id: str, generation: int) -> Source:
+        return Source(self.store(asset_id), asset_id, generation)
+
+    async def plan(self, asset_id: str, plan_id: str) -> Plan:
+        """A plan never changes, and a long title's is too large to parse for each of its chunks."""
+        plan = self._plans.pop(plan_id, None) or await self.store(asset_id).load(layout.plan(asset_id, plan_id), Plan)
+        self._plans[plan_id] = plan
+        if len(self._plans) > _PLANS_KEPT:
+            del self._plans[next(iter(self._plans))]
+        return plan
+
+    @contextmanager
+    def runner(self, stall_seconds: float, share: float = 0) -> Iterator[Runner]:
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            yield Runner(self.ffmpeg, Path(folder), stall_seconds, lambda done: report(done * share))

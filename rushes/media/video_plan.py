@@ -1,0 +1,98 @@
+"""Planning the picture: its grid on the timeline, its rungs and its chunks."""
+
+import math
+from fractions import Fraction
+from itertools import pairwise
+
+from rushes.media import tiling
+from rushes.media.inputs import SEEK_BY_BYTES
+from rushes.media.ladder import build_ladder
+from rushes.media.passthrough import keyframe_boundaries
+from rushes.media.picture import describe
+from rushes.media.rate import WINDOW, choose_grid
+from rushes.media.survey import Survey
+from rushes.media.timeline import Lane, close_jumps, lane_of, trimmed
+from rushes.model.errors import Code, RushesError
+from rushes.model.plan import Seek, Timeline, VideoPlan
+from rushes.model.profile import Profile
+
+# Sound that overhangs the picture by less than this is a codec's padding. It is cut, rather than a frame repeated.
+_OVERHANG = Fraction(1, 10)
+# Seconds at the end of an unfinished source that are left alone: reordered frames may still be missing there.
+UNSETTLED = Fraction(3, 2)
+
+
+def plan_video(survey: Survey, heard: list[Lane], profile: Profile, cuts: tiling.Cuts) -> tuple[Timeline, VideoPlan]:
+    assert survey.video and profile.video
+    spec, time_base, packets = profile.video, survey.video.time_base, survey.packets[survey.video.index]
+    lag = _lag(survey)
+    # AVI has no other clock than the frame count, so there the lag is an error. In MPEG it is the truth.
+    true_lag = survey.probe.container in SEEK_BY_BYTES
+    lane = lane_of(packets, lag if true_lag else 0, survey.frames[0].best_effort_timestamp)
+    if not lane.runs:
+        raise RushesError(Code.UNDECODABLE, "The picture has no frame with a timestamp.")
+    spans = close_jumps([lane, *heard])
+    picture = describe(survey.video, survey.frames)
+    opening = sorted(time + placed.shift for placed in lane.runs[:WINDOW] for time in placed.times[:WINDOW])
+    fields = picture.interlaced and spec.deinterlace == "fields"
+    rate, phase = choose_grid(opening[:WINDOW], time_base, fields, spec.max_fps)
+
+    # The grid lies on the source's frames, and reaches out as far as the sound does.
+    origin, end = lane.start + phase, lane.end
+    if (early := origin - min((sound.start for sound in heard), default=origin)) > _OVERHANG:
+        origin -= math.ceil(early * rate - Fraction(1, 10)) / rate
+    if survey.whole and (sound_end := max((sound.end for sound in heard), default=end)) > end + _OVERHANG:
+        end = origin + math.ceil((sound_end - origin) * rate - Fraction(1, 10)) / rate
+    last_time = max((placed.times[-1] + placed.shift) * time_base for placed in lane.runs)
+    length = max(end - origin, (math.floor((last_time - origin) * rate) + 1) / rate)
+    start, stop = (round(time * rate) for time in trimmed(length, profile.trim))
+    origin, frames = origin + start / rate, max(1, stop - start)
+    last_frame = round((last_time - origin) * rate)
+
+    rungs = build_ladder(picture.shown, rate, spec.rungs, hdr=picture.hdr and not profile.watermark)
+    boundaries = tiling.segment_boundaries(frames, rate, spec.segment_seconds)
+    if survey.closed_gops and (
+        at_keys := keyframe_boundaries(packets, picture, rungs[0], rate, origin, frames, profile, survey.whole)
+    ):
+        boundaries, rungs = at_keys, (rungs[0].replace(copied=True), *rungs[1:])
+    ready = frames if survey.whole else min(frames - 1, math.floor(last_frame - UNSETTLED * rate))
+    longest = Fraction(spec.chunk_seconds or tiling.longest_chunk(picture, rungs, rate)) * rate
+    edges = tiling.chunk_edges(boundaries, ready, longest, bool(spec.chunk_seconds), cuts)
+    # The deinterlacer looks at the frame before. Without pts, a keyframe's time is known only roughly.
+    lead = 3 if picture.interlaced or packets.lacks_pts else 0
+    return Timeline(spans=spans, origin=origin, duration=frames / rate), VideoPlan(
+        feed=lane.feed(survey.probe.selector(survey.video)),
+        picture=picture,
+        rate=rate,
+        lag=Fraction(0) if true_lag else lag * time_base,
+        first_frame=round((lane.start - origin) * rate),
+        last_frame=last_frame,
+        boundaries=boundaries,
+        chunks=tiling.chunks_at(edges, boundaries, rate, _keyframes(lane, survey.probe.container, origin), lead),
+        rungs=rungs,
+    )
+
+
+def _lag(survey: Survey) -> int:
+    """Where packets have no pts, the decoder stamps each frame with the dts of a later packet."""
+    assert survey.video
+    packets, stamp = survey.packets[survey.video.index], survey.frames[0].best_effort_timestamp
+    run = next((run for run in packets.runs if run.keys), None)
+    if not packets.lacks_pts or stamp is None or run is None:
+        return 0
+    return max(0, stamp - run.dts[run.keys[0].packet])
+
+
+def _keyframes(lane: Lane, container: str, origin: Fraction) -> list[tiling.Keyframe]:
+    time_base = lane.packets.stream.time_base
+    keys = [(time, position, placed.shift) for placed in lane.runs for time, position in placed.keys]
+    if container not in SEEK_BY_BYTES and len(lane.packets.runs) > 1:
+        return []  # a time would name several places
+    keyframes = []
+    for (time, position, shift), (following, *_) in pairwise([*keys, *keys[-1:]]):
+        # ffmpeg aims 3/23 s early where there are B-frames, which would cost a whole GOP. So aim into it.
+        inside = min(Fraction(3, 20), (following - time) * time_base / 2 or 1)
+        seek = Seek(position=position) if container in SEEK_BY_BYTES else Seek(time=time * time_base + inside)
+        if seek.position != 0:
+            keyframes.append(tiling.Keyframe((time + shift) * time_base - origin, seek))
+    return sorted(keyframes, key=lambda keyframe: keyframe.time)

@@ -1,0 +1,40 @@
+"""A title while it is being encoded, as HLS that grows. It is only for the reviewer's eyes: it is no revision."""
+
+from rushes.media import hls
+from rushes.media.outline import encode_series
+from rushes.model.plan import Plan
+from rushes.model.revision import Receipt, Stored
+from rushes.model.work import Kind
+from rushes.storage import ahead, layout, receipts
+from rushes.storage.source import Source
+
+
+class Growing:
+    """It remembers the receipts that it has read, since a player asks again every few seconds."""
+
+    def __init__(self, source: Source, asset_id: str) -> None:
+        self._source, self._asset_id = source, asset_id
+        self._receipts: dict[str, Receipt] = {}
+        self._files: dict[str, Stored] = {}
+
+    async def file(self, name: str) -> str | Stored | None:
+        """A playlist's text, or where a segment lies."""
+        if name in self._files:
+            return self._files[name]
+        store, begun = self._source.store, await ahead.recall(self._source)
+        plan = begun and begun.plan and await store.find(layout.plan(self._asset_id, begun.plan), Plan)
+        if not plan or not plan.video:
+            return None
+        finished, ended = [], plan.whole
+        for series in (each for each in encode_series(plan) if each.kind != Kind.TEXT):
+            for folder in receipts.folders(self._asset_id, plan, [series]):
+                if not (receipt := self._receipts.get(folder) or await receipts.winner(store, folder)):
+                    ended = False
+                    break
+                finished.append(self._receipts.setdefault(folder, receipt))
+        made = receipts.merged(finished)
+        if len(made.product.tracks) < len(plan.video.rungs) + len(plan.sounds):
+            return None
+        self._files = made.files
+        playlist = hls.playlists(plan.replace(texts=()), made.product, growing=True).get(name)
+        return playlist + "#EXT-X-ENDLIST\n" * (ended and name != hls.MASTER) if playlist else made.files.get(name)
