@@ -17,12 +17,12 @@ class IngestActivities:
         self._settings, self._stores = settings, stores
 
     @activity.defn
-    async def ingest(self, asset_id: str, intake: Intake) -> Verified:
+    async def ingest(self, asset_id: str, intake: Intake, on_hold: bool = False) -> Verified:
         source = Source(self._stores.of(asset_id).private, asset_id, intake.generation)
         seal = await source.sealed()
         if not seal or (intake.md5 and not seal.md5):
             fetching = intake.link and not seal
-            digest = await (self._fetch(source, intake) if fetching else self._hash(source, asset_id, intake))
+            digest = await (self._fetch(source, intake) if fetching else self._hash(source, asset_id, intake, on_hold))
             seal = await source.seal(digest)
         if not intake.link and (direct := direct_upload(source.store, asset_id, intake.generation)):
             await direct.discard()
@@ -36,13 +36,14 @@ class IngestActivities:
         assert intake.link
         return await fetch(source, intake.link, intake, Guard.of(self._settings), report)
 
-    async def _hash(self, source: Source, asset_id: str, intake: Intake) -> Digest:
+    async def _hash(self, source: Source, asset_id: str, intake: Intake, on_hold: bool) -> Digest:
         """For an upload that no gateway hashed on its way in."""
         store, received = source.store, await source.received()
         size = received if intake.size is None else intake.size
         direct = direct_upload(store, asset_id, intake.generation)
         if received < size and not (direct and await direct.complete(size)):
-            await discard_upload(store, asset_id, intake.generation)
+            if not on_hold:
+                await discard_upload(store, asset_id, intake.generation)
             raise RushesError(Code.UPLOAD_EXPIRED, f"The upload stopped at {received:,} of {size:,} bytes.")
         digest = await source.digest(bool(intake.md5), lambda done: report(done / size))
 

@@ -7,7 +7,7 @@ from rushes.model.asset import Decision
 from rushes.model.job import Poster
 from rushes.model.work import Made, Published, Sweep
 from rushes.settings import Settings
-from rushes.storage import leftovers, revisions
+from rushes.storage import layout, leftovers, revisions
 from rushes.storage.stores import Stores
 
 
@@ -29,9 +29,19 @@ class RevisionActivities:
         await revisions.quarantine(self._stores.of(asset_id).private, asset_id, decision)
 
     @activity.defn
+    async def restore(self, asset_id: str, revision: str) -> None:
+        await revisions.restore(self._stores.of(asset_id).private, asset_id, revision)
+
+    @activity.defn
+    async def take_down(self, asset_id: str, abandoned: str | None, live: str | None) -> None:
+        await revisions.unpublish(self._stores.of(asset_id), asset_id, abandoned, live)
+
+    @activity.defn
     async def sweep(self, asset_id: str, sweep: Sweep) -> int:
         stores = self._stores.of(asset_id)
-        await revisions.unpublish(stores, asset_id, sweep.abandoned, sweep.live)
+        if not sweep.source:
+            await stores.private.clear(layout.sources(asset_id))
+        await revisions.clear_quarantine(stores.private, asset_id, sweep.quarantined)
         await leftovers.discard_unfinished(stores.private, asset_id, sweep.intake)
         return await revisions.sweep(stores.private, asset_id, sweep.keep)
 

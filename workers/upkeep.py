@@ -1,4 +1,4 @@
-"""What a control worker does besides running workflows: sends webhooks, restarts lost runs, keeps the Schedules."""
+"""What a control worker does besides running workflows: sends webhooks, starts runs that are due, keeps Schedules."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -47,6 +47,7 @@ async def keep_up(settings: Settings, client: Client, catalog: Catalog, stop: as
         await together(
             every(0.25, courier.dispatch),
             every(2, lambda: restart_lost_runs(client, catalog)),
+            every(0.5, lambda: ring_alarms(client, catalog)),
             every(3600, catalog.webhooks.prune),
         )
     finally:
@@ -60,6 +61,13 @@ async def restart_lost_runs(client: Client, catalog: Catalog) -> None:
         found = await catalog.assets.load(asset_id)
         await runs.start(found.asset, found.job)
     await catalog.unsettled.checked(due)
+
+
+async def ring_alarms(client: Client, catalog: Catalog) -> None:
+    runs = Runs(client, catalog)
+    for asset_id, due_at in await catalog.alarms.due():
+        await runs.signal(await catalog.assets.get(asset_id), names.WAKE_SIGNAL)
+        await catalog.alarms.rung(asset_id, due_at)
 
 
 async def keep_schedules(client: Client, watches: dict[str, Watch]) -> None:

@@ -1,119 +1,34 @@
-"""An asset's one workflow: the only writer of its state. It takes commands, and routes what goes wrong."""
+"""An asset's one workflow: the only writer of its state. These are the commands that it takes."""
 
-import asyncio
 import json
-from collections.abc import Callable
 
 from temporalio import workflow
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
-from temporalio.exceptions import FailureError
 
 from rushes.model import names
-from rushes.model.asset import Asset, Decision, Intake, Problem
-from rushes.model.errors import VERDICTS_ON_BYTES, Code, Route
-from rushes.model.job import Amend, Answer, Job, Retry, Revise
+from rushes.model.asset import Act, Asset, Decision, Event, Problem
+from rushes.model.errors import Code
+from rushes.model.job import Amend, Answer, Job, Remark, Retry, Revise, Schedule
 from rushes.model.state import AT_REST, State
 from workflows import revising
-from workflows.lifecycle import Lifecycle
-from workflows.record import Record, event
+from workflows.driver import Driver
+from workflows.record import event
 from workflows.resume import resumed
-from workflows.review import HistoryFull, Review, from_signal
-from workflows.steps import failure, problem_of
+from workflows.review import from_signal
 
 _NOTHING = RawValue(Payload())
 
 
 @workflow.defn(name=names.ASSET_WORKFLOW)
-class AssetWorkflow:
+class AssetWorkflow(Driver):
     @workflow.init
     def __init__(self, job: Job) -> None:
-        self._record = Record()
-        self._review = Review(self._record, job.policy.review)
-        self._lifecycle = Lifecycle(self._record, self._review)
-        self._work: asyncio.Task[None] | None = None
-        self._advanced = False
-        self._refetches = 0
+        super().__init__(job)
 
     @workflow.run
     async def run(self, job: Job) -> Asset:
-        # A command can start a closed workflow again, so the state comes from the catalog and not from the input.
-        await self._record.load(job.asset_id)
-        while not (self._record.asset.idle and self._settled):
-            await self._take_turn()
-        if self._advanced and self._state == State.FAILED and self._record.asset.error:
-            raise failure(self._record.asset.error)
-        return self._record.asset
-
-    @property
-    def _state(self) -> State:
-        return self._record.asset.state
-
-    @property
-    def _settled(self) -> bool:
-        return workflow.all_handlers_finished() and self._record.saved
-
-    async def _take_turn(self) -> None:
-        """One thing at a time, each to its end: so a sweep never meets the files of the next revision."""
-        if self._record.asset.idle:
-            await self._until(lambda: self._settled or not self._record.asset.idle)
-            return
-        self._advanced |= self._state not in AT_REST
-        task = self._work = asyncio.create_task(self._lifecycle.tidy() if self._state in AT_REST else self._advance())
-        await self._until(task.done)
-        try:
-            if not task.cancelled():
-                task.result()
-        except HistoryFull:
-            await self._until(lambda: self._settled or self._state in AT_REST)
-            if self._state not in AT_REST:
-                workflow.continue_as_new(self._record.job)
-
-    async def _until(self, condition: Callable[[], bool]) -> None:
-        while not condition():
-            try:
-                await workflow.wait_condition(condition)
-            except asyncio.CancelledError:  # a cancel from Temporal counts as ours does
-                await self._stop(names.TEMPORAL_OPERATOR)
-
-    def _interrupt(self) -> None:
-        """Call it with the change of state, with no wait between: the work must never see that state."""
-        if self._work:
-            self._work.cancel()
-
-    async def _advance(self) -> None:
-        while self._state != State.FAILED:
-            await workflow.wait_condition(lambda: self._state != State.SUSPENDED)
-            if workflow.info().is_continue_as_new_suggested():
-                raise HistoryFull
-            try:
-                return await self._lifecycle.run()
-            except FailureError as error:
-                await self._route(problem_of(error))
-        return None
-
-    async def _route(self, problem: Problem) -> None:
-        """The activity's own retries are used up, or do not apply."""
-        asset, policy = self._record.asset, self._record.job.policy
-        route = policy.route(problem.code)
-        may_refetch = problem.code in VERDICTS_ON_BYTES and asset.intake.link and self._refetches < policy.refetches
-        if route == Route.RETRY and may_refetch:
-            self._refetches += 1
-            state, changes = resumed(asset.replace(error=problem), Intake())
-            await self._record.enter(state, event("refetch", code=problem.code.value), **changes)
-        else:
-            await self._record.enter(State.FAILED if route == Route.FAIL else State.SUSPENDED, error=problem)
-
-    async def _stop(self, actor: str) -> bool:
-        if self._state in AT_REST:
-            return False
-        self._interrupt()
-        await self._record.enter(State.CANCELLED, event("cancel", actor))
-        return True
-
-    async def _tidied(self) -> None:
-        while self._record.asset.tidying:
-            await workflow.wait_condition(lambda: not self._record.asset.tidying)
+        return await self._drive(job)
 
     def _answer(self, refusal: Problem | None = None) -> Answer:
         return Answer(asset=self._record.asset, refusal=refusal)
@@ -145,6 +60,15 @@ class AssetWorkflow:
         intake = self._record.asset.intake
         if generation == intake.generation and not intake.uploaded:
             await self._record.change(intake=intake.replace(uploaded=True))
+
+    @workflow.signal(name=names.WAKE_SIGNAL)
+    async def wake(self) -> None:
+        """A pause has ended, or a retention rule is due."""
+        await self._record.ready()
+        self._lifecycle.publisher.woken = True
+        await self._tidied()
+        if self._state in AT_REST and not self._record.asset.deleted:
+            await self._record.change(tidying=True)
 
     @workflow.update(name=names.DECIDE_UPDATE)
     async def decide(self, decision: Decision) -> Answer:
@@ -187,7 +111,8 @@ class AssetWorkflow:
     async def withdraw(self, actor: str) -> Answer:
         await self._record.ready()
         if self._state != State.WITHDRAWN:
-            if not self._record.asset.live_revision and not revising.is_publishing(self._record.asset):
+            asset = self._record.asset
+            if not (asset.live_revision or self._record.job.approved_proxy or revising.is_publishing(asset)):
                 return self._wrong_state("published")
             self._interrupt()
             await revising.withdraw(self._record, actor)
@@ -196,10 +121,61 @@ class AssetWorkflow:
     @workflow.update(name=names.DELETE_UPDATE)
     async def delete(self, actor: str) -> Answer:
         await self._record.ready()
+        if self._record.asset.hold:
+            await self._record.change(event("delete_refused", actor))
+            return self._answer(Problem(code=Code.ON_HOLD, message=Code.ON_HOLD.message))
         if not self._record.asset.deleted:
             self._interrupt()
             await revising.delete(self._record, actor)
         return await self._once_tidied()
+
+    @workflow.update(name=names.REOPEN_UPDATE)
+    async def reopen(self, remark: Remark) -> Answer:
+        await self._record.ready()
+        await self._tidied()
+        if not (refusal := revising.reopen_refusal(self._record.asset)):
+            self._interrupt()
+            await revising.reopen(self._record, remark)
+        return self._answer(refusal)
+
+    @workflow.update(name=names.REPORT_UPDATE)
+    async def report(self, remark: Remark) -> Answer:
+        await self._record.ready()
+        if not self._record.asset.live_revision:
+            return self._wrong_state("published")
+        if not (refusal := revising.unknown_code(self._record.job.policy.review, remark.reason_code)):
+            await revising.report(self._record, remark)
+        return self._answer(refusal)
+
+    @workflow.update(name=names.SCHEDULE_UPDATE)
+    async def schedule(self, schedule: Schedule) -> Answer:
+        await self._record.ready()
+        if self._state == State.PUBLISHED and schedule.release_at:
+            return self._wrong_state("waiting to be published")
+        said = event("schedule", schedule.actor, **schedule.model_dump(mode="json", exclude={"actor"}))
+        await self._record.change(said, release_at=schedule.release_at)
+        return self._answer()
+
+    @workflow.update(name=names.HOLD_UPDATE)
+    async def hold(self, remark: Remark) -> Answer:
+        hold = Act(actor=remark.actor, at=workflow.now(), reason=remark.reason)
+        return await self._set_hold(hold, event("hold", remark.actor, reason=remark.reason))
+
+    @workflow.update(name=names.LIFT_HOLD_UPDATE)
+    async def lift_hold(self, actor: str) -> Answer:
+        return await self._set_hold(None, event("hold_lifted", actor))
+
+    async def _set_hold(self, hold: Act | None, said: Event) -> Answer:
+        """A sweep that is under way has stopped by the time of the answer, and starts again under the new terms."""
+        await self._record.ready()
+        if self._record.asset.deleted:
+            return self._answer(Problem(code=Code.NOT_FOUND, message=Code.NOT_FOUND.message))
+        sweep = self._work if (resting := self._state in AT_REST) else None
+        if resting:
+            self._interrupt()
+        await self._record.change(said, hold=hold, tidying=resting)
+        await workflow.wait_condition(lambda: not sweep or sweep.done())
+        return self._answer()
 
     async def _once_tidied(self) -> Answer:
         """Whoever takes something down is answered when it is down."""

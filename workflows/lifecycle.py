@@ -1,40 +1,46 @@
 """One revision's way from upload to publish. Run again, it skips what is done."""
 
-from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
-
 from temporalio import workflow
 
 from activities.ingest import IngestActivities
 from activities.revision import RevisionActivities
 from rushes.model.asset import Asset, Decision, Verified
-from rushes.model.job import Job, Live
-from rushes.model.names import Queue
+from rushes.model.job import Approval, Job
 from rushes.model.state import State
-from rushes.model.work import Sweep
 from rushes.tasks import together
+from workflows import revising
+from workflows.publisher import Publisher
 from workflows.record import Record
 from workflows.review import Review
-from workflows.steps import step, within
+from workflows.stages import next_stage, staged
+from workflows.steps import within
+from workflows.tidying import Tidying
 from workflows.transcode import Transcode
-
-T = TypeVar("T")
 
 
 class Lifecycle:
     def __init__(self, record: Record, review: Review) -> None:
         self._record, self._review = record, review
-        self._quarantined: Decision | None = None
+        self.publisher = Publisher(record)
+        self._tidying = Tidying(record, self.publisher)
         self.transcode: Transcode | None = None
         self.arrivals = 0  # signals that an upload is under way
 
     async def run(self) -> None:
         source, revision = await together(self._ingest_and_verify(), self._transcode())
         decision = await self._review.wait_for_decision(source, revision)
-        if decision.approved:
-            await self._publish(revision)
+        if not decision.approved:
+            await self._tidying.quarantine()
+        elif self._asset.stage == "proxy":
+            await self._go_on_from_proxy(source, decision)
         else:
-            await self._quarantine(decision)
+            await self.publisher.publish(source, decision)
+
+    async def tidy(self) -> None:
+        if self._asset.state == State.PUBLISHED and self._asset.stage == "first_rungs":
+            await revising.encode_again(self._record)
+        else:
+            await self._tidying.run()
 
     @property
     def _asset(self) -> Asset:
@@ -52,62 +58,27 @@ class Lifecycle:
             # When the time is up, the ingest finds out how far the upload came.
             await within(max(left, 0.001), "upload expiry", lambda: self._asset.intake.uploaded)
         await self._record.enter(State.INGESTING)
-        summary = "fetch and checksum" if self._asset.intake.link else "checksum"
-        source = await self._io(IngestActivities.ingest, self._asset.intake, summary=summary, hours=72)
+        intake, on_hold = self._asset.intake, bool(self._asset.hold)
+        summary = "fetch and checksum" if intake.link else "checksum"
+        source = await self._record.io(IngestActivities.ingest, intake, on_hold, summary=summary, hours=72)
         await self._record.enter(State.TRANSCODING, source=source)
         return source
 
     async def _transcode(self) -> str:
-        if self._asset.revision:
-            return self._asset.revision
-        job, self.transcode = self._job, Transcode(self._record, self._job, lambda: self.arrivals)
-        outline = await self.transcode.run()
-        made = await self._io(RevisionActivities.assemble, outline.plan, job.poster, summary="manifests", hours=1)
+        if revision := self._asset.revision:
+            if revision in self._job.quarantined and self._asset.state != State.REJECTED:
+                await self._tidying.restore(revision)
+            return revision
+        job, stage = self._job, next_stage(self._job)
+        self.transcode = Transcode(self._record, staged(job, stage), lambda: self.arrivals)
+        plan = (await self.transcode.run()).plan
+        made = await self._record.io(RevisionActivities.assemble, plan, job.poster, summary="manifests", hours=1)
         stored = self._asset.rendition_bytes + made.size  # the sweep counts it again
-        await self._record.change(
-            entries=made.entries, facts=made.facts, notes=made.notes, rendition_bytes=stored, watchable=False
-        )
+        shown = {"entries": made.entries, "facts": made.facts, "notes": made.notes}
+        await self._record.change(**shown, stage=stage, rendition_bytes=stored, watchable=False)
         return made.revision
 
-    async def _publish(self, revision: str) -> None:
-        public = await self._io(RevisionActivities.publish, revision, summary=f"publish {revision}", hours=24)
-        asset = self._asset
-        assert asset.source and asset.decision
-        live = Live(
-            edit=self._job.edit,
-            source_sha256=asset.source.sha256,
-            decision=asset.decision,
-            entries=asset.entries,
-            facts=asset.facts,
-            notes=asset.notes,
-        )
-        self._record.job = self._job.replace(live=live)
-        outputs = asset.replace(public_keys=public.keys).published_at(public.base_url).outputs
-        await self._record.enter(State.PUBLISHED, live_revision=revision, public_keys=public.keys, outputs=outputs)
-
-    async def _quarantine(self, decision: Decision) -> None:
-        await self._io(RevisionActivities.quarantine, decision, summary="quarantine", hours=24, until_done=True)
-        self._quarantined = decision
-
-    async def tidy(self) -> None:
-        """Make the stores match an asset that is at rest. The catalog remembers that this is owed."""
-        asset, left = self._asset, 0
-        # Nothing may be erased on the strength of a state that the catalog does not have yet.
-        await workflow.wait_condition(lambda: self._record.saved)
-        if asset.deleted:
-            await self._io(RevisionActivities.erase, asset.intake.generation, summary="erase", hours=6, until_done=True)
-        else:
-            if asset.state == State.REJECTED and asset.decision and asset.decision is not self._quarantined:
-                await self._quarantine(asset.decision)
-            sweep = Sweep(
-                keep=asset.revision if asset.state == State.WITHDRAWN else asset.live_revision,
-                live=asset.live_revision,
-                abandoned=asset.revision if asset.decision and asset.decision.approved else None,
-                intake=asset.intake,
-            )
-            left = await self._io(RevisionActivities.sweep, sweep, summary="sweep leftovers", hours=6, until_done=True)
-        if self._asset.sequence == asset.sequence:  # or else a command has asked for more meanwhile
-            await self._record.change(tidying=False, rendition_bytes=left)
-
-    async def _io(self, method: Callable[..., Awaitable[T]], *arguments: Any, **options: Any) -> T:
-        return await step(method, self._job.asset_id, *arguments, policy=self._job.policy, queue=Queue.IO, **options)
+    async def _go_on_from_proxy(self, source: Verified, decision: Decision) -> None:
+        approval = Approval(edit=self._job.edit, source_sha256=source.sha256, decision=decision)
+        self._record.job = self._job.replace(approved_proxy=approval)
+        await revising.encode_again(self._record)

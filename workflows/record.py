@@ -2,8 +2,9 @@
 
 import asyncio
 import re
+from collections.abc import Awaitable, Callable
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 import structlog
 from temporalio import workflow
@@ -13,9 +14,13 @@ from activities.record import RecordActivities
 from rushes.model.asset import Asset, Event
 from rushes.model.errors import Code
 from rushes.model.job import Job, Save
+from rushes.model.names import Queue
 from rushes.model.state import AT_REST, BUSY, State
+from rushes.tasks import together
 from rushes.temporal import STAGE, TITLE
+from workflows.steps import step
 
+T = TypeVar("T")
 log = structlog.get_logger()
 
 _CATALOG: dict[str, Any] = {
@@ -53,6 +58,7 @@ class Record:
         if state != self.asset.state:
             error = changes.setdefault("error", None)
             changes |= {"state": state, "state_since": workflow.now(), "tidying": state in AT_REST}
+            changes["escalated"] = False
             changes["sequence"] = self.asset.sequence + 1
             changes["progress"] = float(state in (State.IN_REVIEW, State.PUBLISHED))
             events += (event("state", state=state.value, **(error.model_dump(mode="json") if error else {})),)
@@ -82,6 +88,15 @@ class Record:
         await workflow.execute_local_activity_method(RecordActivities.save_asset, save, **_CATALOG)
         self._saving -= 1
 
+    async def ask_catalog(self, method: Callable[..., Awaitable[T]], *arguments: Any) -> T:
+        arguments = (self.asset.id, self.asset.tenant, *arguments)
+        result: T = (await together(workflow.start_local_activity_method(method, args=arguments, **_CATALOG)))[0]
+        return result
+
+    async def io(self, method: Callable[..., Awaitable[T]], *arguments: Any, **options: Any) -> T:
+        """A step for this asset on the io queue."""
+        return await step(method, self.asset.id, *arguments, policy=self.job.policy, queue=Queue.IO, **options)
+
     def _show(self) -> None:
         workflow.set_current_details(_details(self.asset))
 
@@ -99,6 +114,10 @@ def _details(asset: Asset) -> str:
             "Send the signal `approve` or `reject` with this input. A rejection can add a `reason`.",
             f'```\n{{"revision": "{asset.revision}"}}\n```',
         ]
+    if asset.state == State.IN_REVIEW and asset.approvals_needed > 1:
+        lines.append(
+            f"{len(asset.approvals)} of {asset.approvals_needed} approvals. All signals together count as one."
+        )
     if asset.error:
         # The message can quote a stranger's file, and this text is shown as Markdown.
         message = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", asset.error.message)

@@ -1,18 +1,16 @@
 """Waiting for a person's decision. Signals and the gateway's update both end in `decide`."""
 
-from datetime import timedelta
-
 from temporalio import workflow
 
-from rushes.model.asset import Decision, Problem, Verified
+from activities.record import RecordActivities
+from rushes.model.asset import Act, Decision, Problem, Verified
 from rushes.model.errors import Code
-from rushes.model.names import TEMPORAL_OPERATOR
+from rushes.model.names import POLICY_ACTOR, TEMPORAL_OPERATOR
 from rushes.model.policy import ReviewPolicy
 from rushes.model.state import State
+from workflows import revising
 from workflows.record import Record, event
 from workflows.steps import failure, within
-
-POLICY_ACTOR = "policy"
 
 
 class HistoryFull(Exception):
@@ -24,37 +22,58 @@ class Review:
         self._record, self._policy = record, policy
 
     async def wait_for_decision(self, source: Verified, revision: str) -> Decision:
-        record, policy = self._record, self._policy
-        if not record.asset.decision:
+        record = self._record
+        if not record.asset.decision and record.asset.state != State.IN_REVIEW:
             await self._open(source, revision)
-        expiry = record.asset.state_since + timedelta(seconds=policy.expire_seconds)
         while not (decision := record.asset.decision):
             if workflow.info().is_continue_as_new_suggested():
                 raise HistoryFull
-            if (left := (expiry - workflow.now()).total_seconds()) <= 0:
-                await self._expire(revision)
-            elif not await self._woken(min(left, policy.remind_seconds)) and left > policy.remind_seconds:
-                await record.change(event("reminder", revision=revision))
+            await self._keep_time(revision)
         # Nothing may be published on a decision that the catalog does not have yet.
         await workflow.wait_condition(lambda: record.saved)
+        if decision.approved and record.job.needs_person:
+            await record.ask_catalog(RecordActivities.forget_rejection, source.sha256)
+            record.job = record.job.replace(needs_person=False)
         return decision
 
     async def _open(self, source: Verified, revision: str) -> None:
-        """Other rungs of the live revision's source and edit inherit its approval. Anything else is reviewed."""
-        job, made = self._record.job, {"source": source, "revision": revision}
-        if job.live and (job.live.source_sha256, job.live.edit.but_rungs()) == (source.sha256, job.but_rungs()):
-            given = job.live.decision
+        """Other rungs of an approved source and edit inherit the approval. Anything else is for the policy."""
+        record, made = self._record, {"source": source, "revision": revision}
+        if (earlier := record.job.approval) and earlier.source_sha256 == source.sha256:
+            given = earlier.decision
             inherited = event("approval_inherited", given.actor, revision=revision, origin=given.revision)
-            await self._record.enter(State.PUBLISHING, inherited, decision=given.replace(revision=revision), **made)
+            await record.enter(State.PUBLISHING, inherited, decision=given.replace(revision=revision), **made)
+            return
+        flag = None if record.job.live else await record.ask_catalog(RecordActivities.find_rejection, source.sha256)
+        flags = (*(each for each in record.asset.flags if each.kind == "reported"), *filter(None, [flag]))
+        if self._policy.when == "none" and not flags and not record.job.needs_person:
+            decision = Decision(approved=True, revision=revision, actor=POLICY_ACTOR, reason="No review is needed.")
+            said = event("decision", POLICY_ACTOR, **decision.model_dump(exclude={"actor"}))
+            await record.enter(State.PUBLISHING, said, decision=decision, approvals=(), approvals_needed=0, **made)
         else:
-            await self._record.enter(State.IN_REVIEW, **made)
+            needed = self._policy.approvers
+            await record.enter(State.IN_REVIEW, flags=flags, approvals=(), approvals_needed=needed, **made)
 
-    async def _woken(self, seconds: float) -> bool:
-        return await within(
-            seconds,
-            "review reminder or expiry",
-            lambda: bool(self._record.asset.decision) or workflow.info().is_continue_as_new_suggested(),
-        )
+    async def _keep_time(self, revision: str) -> None:
+        """Wait for a decision, or for whichever comes next of reminder, escalation and expiry."""
+        record, policy = self._record, self._policy
+        waited = (workflow.now() - record.asset.state_since).total_seconds()
+        times = {"expiry": policy.expire_seconds}
+        if policy.escalate_seconds and not record.asset.escalated:
+            times["escalation"] = policy.escalate_seconds
+        times["reminder"] = (waited // policy.remind_seconds + 1) * policy.remind_seconds
+        kind = min(times, key=lambda kind: times[kind])
+
+        def woken() -> bool:
+            return bool(record.asset.decision) or workflow.info().is_continue_as_new_suggested()
+
+        if await within(max(times[kind] - waited, 0.001), f"review {kind}", woken) or woken():
+            return
+        if kind == "expiry":
+            await self._expire(revision)
+        else:
+            escalated = record.asset.escalated or kind == "escalation"
+            await record.change(event(kind, revision=revision), escalated=escalated)
 
     async def _expire(self, revision: str) -> None:
         if self._policy.on_expiry == "suspend":
@@ -64,14 +83,23 @@ class Review:
 
     async def decide(self, decision: Decision, raw: bool = False) -> Problem | None:
         """Count the decision, or return why not. Either way it is recorded."""
-        await self._record.ready()
+        record = self._record
+        await record.ready()
         said = decision.model_dump(exclude={"actor"})
         if refusal := self._refusal(decision, raw):
-            await self._record.change(event("decision_ignored", decision.actor, **said, why=refusal.message))
+            await record.change(event("decision_ignored", decision.actor, **said, why=refusal.message))
+            return refusal
+        decided = event("decision", decision.actor, **said)
+        approvals = (*record.asset.approvals, Act(actor=decision.actor, at=workflow.now(), reason=decision.reason))
+        flags = tuple(flag for flag in record.asset.flags if flag.kind != "reported")
+        if not decision.approved:
+            await revising.reject(record, decision, decided)
+        elif len(approvals) < self._policy.approvers:
+            await record.change(event("approval", decision.actor, **said), approvals=approvals)
         else:
-            state = State.PUBLISHING if decision.approved else State.REJECTED
-            await self._record.enter(state, event("decision", decision.actor, **said), decision=decision)
-        return refusal
+            state = State.TRANSCODING if record.asset.stage == "proxy" else State.PUBLISHING
+            await record.enter(state, decided, decision=decision, approvals=approvals, flags=flags)
+        return None
 
     def _refusal(self, decision: Decision, raw: bool) -> Problem | None:
         asset = self._record.asset
@@ -82,11 +110,18 @@ class Review:
         if decision.revision != asset.revision:
             message = f"The decision must name the revision in review, which is {asset.revision}."
             return Problem(code=Code.WRONG_REVISION, message=message)
-        return None
+        if decision.approved and any(_person(each.actor) == _person(decision.actor) for each in asset.approvals):
+            return Problem(code=Code.ALREADY_APPROVED, message="You have approved it. Another person must approve too.")
+        return revising.unknown_code(self._policy, decision.reason_code)
+
+
+def _person(actor: str) -> str:
+    """A person is one approver, whichever keys act for them."""
+    return " ".join(actor.partition(" (via ")[0].casefold().split())
 
 
 def from_signal(approved: bool, sent: object) -> Decision:
     """Whatever was typed into the CLI or the UI. If it names no revision, it will be ignored."""
     fields = sent if isinstance(sent, dict) else {"revision": sent}
-    revision, reason = (str(fields.get(name) or "")[:2000] for name in ("revision", "reason"))
-    return Decision(approved=approved, revision=revision, actor=TEMPORAL_OPERATOR, reason=reason)
+    said = {name: str(fields.get(name) or "")[:2000] for name in ("revision", "reason", "reason_code")}
+    return Decision(approved=approved, actor=TEMPORAL_OPERATOR, **said)

@@ -1,8 +1,11 @@
 from typing import Self
 
+from rushes.catalog.alarms import Alarms
 from rushes.catalog.assets import Assets
 from rushes.catalog.database import Database
 from rushes.catalog.keys import Keys
+from rushes.catalog.pauses import Pauses
+from rushes.catalog.rejections import Rejections
 from rushes.catalog.unsettled import Unsettled
 from rushes.catalog.webhooks import Webhooks
 
@@ -12,6 +15,7 @@ class Catalog:
         self.database = database
         self.assets = Assets(database)
         self.keys = Keys(database)
+        self.alarms, self.pauses, self.rejections = Alarms(database), Pauses(database), Rejections(database)
         self.unsettled = Unsettled(database)
         self.webhooks = Webhooks(database)
 

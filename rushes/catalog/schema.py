@@ -1,8 +1,11 @@
 from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, MetaData, Table, Text
 
-VERSION = "0001"  # the newest migration
+from rushes.catalog import review_schema
+
+VERSION = "0002"  # the newest migration
 
 metadata = MetaData()
+rejections, pauses, alarms = review_schema.define(metadata)
 
 # `record` is the Asset and `job` the Job, as JSON. Most other columns repeat what is searched or summed.
 # Times are epoch seconds, which both databases compare alike.

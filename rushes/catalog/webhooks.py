@@ -17,19 +17,20 @@ from rushes.model.errors import Code, RushesError
 from rushes.model.replies import Delivery, Webhook
 
 _TOLD = {"id", "sequence", "state", "title", "tenant", "external_id", "metadata", "batch"}
-_TOLD |= {"revision", "live_revision", "decision", "error", "outputs"}
+_TOLD |= {"revision", "live_revision", "decision", "error", "outputs", "flags"}
+_CALLS = {"reminder": "review_reminder", "escalation": "review_escalated", "report": "reported"}  # for a reviewer
 _LISTENING = select(webhooks.c.id).where(webhooks.c.tenant == bindparam("tenant"), webhooks.c.enabled)
 _KEPT_SECONDS = 30 * 86400
 
 
 def enqueue(database: Database, connection: Connection, asset: Asset, events: Sequence[Event]) -> None:
-    change = next((event for event in events if event.kind in ("state", "delete")), None)
+    change = next((event for event in events if event.kind in ("state", "delete", *_CALLS)), None)
     if not change or not (listening := connection.scalars(_LISTENING, {"tenant": asset.tenant}).all()):
         return
     if asset.deleted:
         connection.execute(delete(deliveries).where(deliveries.c.asset_id == asset.id, deliveries.c.due_at.is_(None)))
     payload = {
-        "type": f"asset.{'deleted' if asset.deleted else asset.state}",
+        "type": f"asset.{'deleted' if asset.deleted else _CALLS.get(change.kind, asset.state)}",
         "timestamp": change.at.isoformat(),
         "data": asset.model_dump(mode="json", include=_TOLD),
     }

@@ -13,7 +13,7 @@ from rushes.model.requests import Changes, Reencode, SourceRequest, Subtitles, V
 
 class Commands(Creation):
     async def decide(self, caller: Caller, asset_id: str, approved: bool, verdict: Verdict) -> Asset:
-        decision = Decision(approved=approved, revision=verdict.revision, actor=caller.actor, reason=verdict.reason)
+        decision = Decision(approved=approved, actor=caller.actor, **dict(verdict))
         return await self._send(caller, await self._as(Role.REVIEW, caller, asset_id), names.DECIDE_UPDATE, decision)
 
     async def cancel(self, caller: Caller, asset_id: str) -> Asset:

@@ -15,6 +15,7 @@ from rushes.model.caller import Caller, Role
 from rushes.model.errors import Code, RushesError
 from rushes.model.ids import new_id
 from rushes.model.job import Job, Save
+from rushes.model.policy import Policy
 from rushes.model.profile import Profile, named_profile
 from rushes.model.requests import NewAsset, SourceRequest
 from rushes.model.state import State
@@ -35,7 +36,7 @@ class Creation(Views):
         job = Job(
             asset_id=new_id(self._store_for(caller, request.store)),
             profile=self._profile(request.profile, attachments),
-            policy=self.policy,
+            policy=self._policy_for(caller, request),
             captions=tuple(map(attachments.caption, request.subtitles)),
         )
         store, now = self.stores.of(job.asset_id).private, datetime.now(UTC)
@@ -46,10 +47,12 @@ class Creation(Views):
             state=State.INGESTING if intake.link else State.UPLOADING,
             title=request.title or _title_from(request.url) or job.asset_id,
             tenant=caller.tenant,
+            approvals_needed=0 if job.policy.review.when == "none" else job.policy.review.approvers,
+            playback=job.policy.publish.playback,
             intake=intake,
             created_at=now,
             state_since=now,
-            **request.model_dump(include={"priority", "external_id", "metadata", "batch"}),
+            **request.model_dump(include={"priority", "external_id", "metadata", "batch", "release_at"}),
         )
         first = Save(
             asset=asset, events=(Event(at=now, kind="state", actor=caller.actor, detail={"state": asset.state}),)
@@ -71,6 +74,15 @@ class Creation(Views):
         if not asset.idle:
             await self.runs.start(asset)  # the first request may have died before it did
         return self._shown(caller, asset)
+
+    def _policy_for(self, caller: Caller, request: NewAsset) -> Policy:
+        policy = self.config.policy(
+            self.policy, caller.tenant, request.profile if isinstance(request.profile, str) else ""
+        )
+        if not request.review:
+            return policy
+        caller.require(Role.ADMIN)
+        return policy.replace(review=policy.review.replace(when=request.review))
 
     def _store_for(self, caller: Caller, wanted: str | None) -> str:
         allowed = self.config.tenant(caller.tenant).stores

@@ -46,9 +46,7 @@ def file_routes(service: Service) -> APIRouter:
             recent.popitem(last=False)
         if not file:
             raise RushesError(Code.NOT_FOUND, "There is no such file.")
-        keys = [file.key]
-        if asset.state == State.REJECTED:
-            keys.append(f"{layout.quarantine(asset_id, revision)}/{name}")
+        keys = file.key, f"{layout.quarantine(asset_id, revision)}/{name}"
         return await _send(request, private, *keys, headers=Headers(content_type(name), "private, max-age=3600"))
 
     async def growing(asset: Asset, name: str, request: Request) -> Response:

@@ -11,6 +11,7 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from rushes.gateway.bearer import IdempotencyKey, Who
 from rushes.gateway.edge import Edge
 from rushes.gateway.files import file_routes
+from rushes.gateway.moderation_routes import moderation_routes
 from rushes.gateway.problems import DOCUMENTED, answer_with_problems
 from rushes.gateway.service import Service
 from rushes.gateway.tus import upload_routes
@@ -34,7 +35,7 @@ def create_app(service: Service) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.access = service.access
-    for routes in (_asset_routes, _command_routes, upload_routes, _bulk_routes, _admin_routes):
+    for routes in (_asset_routes, _command_routes, moderation_routes, upload_routes, _bulk_routes, _admin_routes):
         app.include_router(routes(service), prefix="/v1", responses=DOCUMENTED)
     app.include_router(file_routes(service))
     app.add_middleware(Edge, origins=service.settings.allow_origins)

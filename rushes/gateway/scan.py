@@ -66,7 +66,7 @@ class Scanner:
     async def _try(self, file: Dropped, asset: Asset | None) -> None:
         """One bad file must not hold up the others. It is tried again by the next scan."""
         try:
-            if (asset := asset or await self._create(file)) and await self._copy(file, asset) and self._watch.move_to:
+            if (asset := asset or await self._create(file)) and await self._copy(file, asset) and self._moves(asset):
                 # A checksum goes first, or a crash could leave it to the next file of that name. A shared one stays.
                 own = [each for each in self._sidecars(file).values() if self._uses[each] == 1]
                 for each in (*own, file):
@@ -74,6 +74,9 @@ class Scanner:
         except (RushesError, OSError) as error:
             self._problems.append(_printable(f"{file.name}: {error}"))
             log.warning("file not taken", watch=self._name, cause=self._problems[-1])
+
+    def _moves(self, asset: Asset) -> bool:
+        return bool(self._watch.move_to) and not asset.hold
 
     async def _create(self, file: Dropped) -> Asset | None:
         sidecars, rule = self._sidecars(file), self._rule(file)

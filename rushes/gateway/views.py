@@ -94,6 +94,8 @@ class Views:
     async def _live(self, caller: Caller, asset: Asset) -> Asset:
         if asset.state not in BUSY and asset.state != State.UPLOADING:
             return self._shown(caller, asset)
+        if asset.state == State.PUBLISHING and (waiting := await self._held_back(asset)):
+            return self._shown(caller, asset).replace(notice=waiting)
         done, notice = 1.0, None
         if asset.state == State.UPLOADING and asset.intake.size:
             done = await self._source(asset).received() / asset.intake.size
@@ -103,3 +105,8 @@ class Views:
         elapsed = (datetime.now(UTC) - asset.state_since).total_seconds()
         eta = round(elapsed * (1 - done) / done, 1) if done > 0.01 else None
         return self._shown(caller, asset).replace(progress=round(done, 4), notice=notice, eta_seconds=eta)
+
+    async def _held_back(self, asset: Asset) -> str | None:
+        if asset.release_at and asset.release_at > datetime.now(UTC):
+            return f"Approved. It will be published at {asset.release_at.isoformat(timespec='seconds')}."
+        return "Approved. Publishing is paused." if (await self.catalog.pauses.of(asset.tenant)).paused else None

@@ -5,7 +5,10 @@ from typing import Any, Literal, Self
 
 from rushes.model.base import Model
 from rushes.model.errors import Code
+from rushes.model.policy import Playback
 from rushes.model.state import AT_REST, State
+
+Stage = Literal["proxy", "first_rungs", "full"]
 
 
 class Problem(Model):
@@ -61,6 +64,25 @@ class Decision(Model):
     revision: str
     actor: str
     reason: str = ""
+    reason_code: str = ""
+
+
+class Act(Model):
+    """Who did something, and why: an approval, a legal hold, a pause."""
+
+    actor: str
+    at: datetime
+    reason: str = ""
+
+
+class Flag(Model):
+    """Something that a reviewer should know."""
+
+    kind: Literal["same_as_rejected", "reported"]
+    message: str
+    reason_code: str = ""
+    asset_id: str | None = None  # of the rejected asset
+    count: int = 1  # of reports; the rest is of the latest
 
 
 class Asset(Model):
@@ -78,12 +100,21 @@ class Asset(Model):
     revision: str | None = None
     live_revision: str | None = None
     decision: Decision | None = None
+    stage: Stage = "full"  # what the revision holds
+    approvals: tuple[Act, ...] = ()  # in the latest review
+    approvals_needed: int = 1
+    flags: tuple[Flag, ...] = ()
+    escalated: bool = False
+    hold: Act | None = None
+    release_at: datetime | None = None
+    playback: Playback = "public"
     facts: Facts | None = None
     notes: tuple[str, ...] = ()  # what was changed or could not be carried over
     entries: dict[str, str] = {}  # the revision's entry points: "hls" is "master.m3u8"
     public_keys: dict[str, str] = {}  # where the outputs lie in the public store
     intake: Intake
     source: Verified | None = None
+    source_erased: bool = False  # by a retention rule
     rendition_bytes: int = 0
     created_at: datetime
     state_since: datetime
@@ -109,7 +140,11 @@ class Asset(Model):
         expired = self.error is not None and self.error.code == Code.UPLOAD_EXPIRED
         if self.deleted or (not self.source and not self.intake.uploaded and (expired or self.state in AT_REST)):
             return 0
-        return (self.source.size if self.source else self.intake.size or 0) + self.rendition_bytes
+        source = self.source.size if self.source else self.intake.size or 0
+        return (0 if self.source_erased else source) + self.rendition_bytes
+
+    def flag(self, kind: str) -> Flag | None:
+        return next((flag for flag in self.flags if flag.kind == kind), None)
 
     def published_at(self, base_url: str) -> Self:
         return self.replace(outputs={kind: f"{base_url}/{key}" for kind, key in self.public_keys.items()})

@@ -1,4 +1,4 @@
-"""The operator's config file: named stores, tenants and watched locations."""
+"""The operator's config file: named stores, tenants, policies and watched locations."""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -7,6 +7,7 @@ from pydantic import ByteSize, Field, model_validator
 
 from rushes.model.base import Strict, parse, read_yaml
 from rushes.model.caller import DEFAULT_TENANT
+from rushes.model.policy import Policy
 from rushes.model.requests import Priority
 
 DEFAULT_STORE = "default"
@@ -38,6 +39,8 @@ class StoreConfig(S3Access):
 class Tenant(Strict):
     stores: tuple[Name, ...] = Field((DEFAULT_STORE,), min_length=1)  # the first serves unless a job names another
     quota: ByteSize | None = None
+    policy: Policy | None = None
+    profile_policies: dict[str, Policy] = {}
 
 
 class Rule(Strict):
@@ -59,6 +62,7 @@ class Watch(S3Access):
 class Config(Strict):
     stores: dict[Name, StoreConfig] = {}
     tenants: dict[str, Tenant] = {}
+    profile_policies: dict[str, Policy] = {}
     watches: dict[Name, Watch] = {}
 
     @model_validator(mode="after")
@@ -70,6 +74,12 @@ class Config(Strict):
 
     def tenant(self, name: str) -> Tenant:
         return self.tenants.get(name) or Tenant()
+
+    def policy(self, base: Policy, tenant: str, profile: str) -> Policy:
+        """Submitters choose the profile, so what is set for their tenant goes before what is set for it."""
+        own = self.tenant(tenant)
+        shared = base.overlaid(self.profile_policies.get(profile))
+        return shared.overlaid(own.policy).overlaid(own.profile_policies.get(profile))
 
 
 def load_config(path: Path | None) -> Config:

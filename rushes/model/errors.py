@@ -53,6 +53,8 @@ class Code(StrEnum):
     WORKER_LOST = "worker_lost", "The worker stopped answering.", Route.RETRY, (503, "UNAVAILABLE")
     STORAGE_ERROR = "storage_error", "The store failed.", Route.RETRY, (503, "UNAVAILABLE")
     DAMAGED_OBJECT = "damaged_object", "A stored file has changed.", Route.SUSPEND, (500, "DATA_LOSS")
+    NOT_SERVED = "not_served", "The public URL does not serve what was published.", Route.RETRY, (503, "UNAVAILABLE")
+    PURGE_FAILED = "purge_failed", "The CDN did not take a purge.", Route.RETRY, (503, "UNAVAILABLE")
     REVIEW_EXPIRED = "review_expired", "Nobody decided in time.", Route.SUSPEND
     INTERNAL = "internal", "Something unexpected went wrong.", Route.RETRY, (500, "INTERNAL")
 
@@ -63,6 +65,8 @@ class Code(StrEnum):
     NOT_FOUND = "not_found", "There is no such asset.", Route.FAIL, (404, "NOT_FOUND")
     WRONG_STATE = "wrong_state", "The asset's state forbids that.", Route.FAIL, (409, "FAILED_PRECONDITION")
     WRONG_REVISION = "wrong_revision", "That revision is not in review.", Route.FAIL, (409, "ABORTED")
+    ALREADY_APPROVED = "already_approved", "Another person must approve.", Route.FAIL, (409, "ALREADY_EXISTS")
+    ON_HOLD = "on_hold", "The asset is under a legal hold.", Route.FAIL, (409, "FAILED_PRECONDITION")
     WRONG_OFFSET = "wrong_offset", "The upload is at another offset.", Route.FAIL, (409, "ABORTED")
     KEY_REUSED = "key_reused", "That idempotency key was used for another request."
     RATE_LIMITED = "rate_limited", "This key sends too many requests.", Route.RETRY, (429, "RESOURCE_EXHAUSTED")

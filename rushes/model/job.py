@@ -1,8 +1,9 @@
 """What an asset's workflow is started with, and the commands that it takes."""
 
+from datetime import datetime
 from typing import Literal, Self
 
-from rushes.model.asset import Asset, Decision, Event, Facts, Intake, Problem
+from rushes.model.asset import Asset, Decision, Event, Facts, Intake, Problem, Stage
 from rushes.model.base import Model
 from rushes.model.policy import Policy
 from rushes.model.profile import Profile
@@ -35,12 +36,19 @@ class Edit(Model):
         return self.model_dump(include=set(Edit.model_fields), exclude={"profile": {"video": {"rungs"}, "reuse": True}})
 
 
-class Live(Model):
-    """The revision that is being served, remembered while another is under way."""
+class Approval(Model):
+    """What a decision covers."""
 
     edit: Edit
     source_sha256: str
     decision: Decision
+
+
+class Live(Approval):
+    """The revision that is being served, remembered while another is under way."""
+
+    since: datetime
+    stage: Stage
     entries: dict[str, str]
     facts: Facts | None
     notes: tuple[str, ...]
@@ -50,6 +58,16 @@ class Job(Edit):
     asset_id: str
     policy: Policy
     live: Live | None = None
+    approved_proxy: Approval | None = None
+    needs_person: bool = False  # it was reopened or taken down, so neither the policy nor an old approval will do
+    quarantined: dict[str, datetime] = {}  # revisions, and since when
+    superseded: dict[str, datetime] = {}  # revisions that are still public beside the live one
+
+    @property
+    def approval(self) -> Approval | None:
+        """An earlier one that covers the present edit."""
+        earlier = None if self.needs_person else self.live or self.approved_proxy
+        return earlier if earlier and earlier.edit.but_rungs() == self.but_rungs() else None
 
     @property
     def edit(self) -> Edit:
@@ -88,6 +106,19 @@ class Amend(Model):
     actor: str
     title: str | None = None
     priority: int | None = None
+
+
+class Remark(Model):
+    """A command that comes with no more than its reason."""
+
+    actor: str
+    reason: str = ""
+    reason_code: str = ""
+
+
+class Schedule(Model):
+    actor: str
+    release_at: datetime | None
 
 
 class Save(Model):

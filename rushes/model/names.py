@@ -14,6 +14,7 @@ APPROVE_SIGNAL = "approve"
 REJECT_SIGNAL = "reject"
 ARRIVING_SIGNAL = "arriving"
 UPLOADED_SIGNAL = "uploaded"
+WAKE_SIGNAL = "wake"
 DECIDE_UPDATE = "decide"
 CANCEL_UPDATE = "cancel"
 RETRY_UPDATE = "retry"
@@ -21,6 +22,11 @@ REVISE_UPDATE = "revise"
 AMEND_UPDATE = "amend"
 WITHDRAW_UPDATE = "withdraw"
 DELETE_UPDATE = "delete"
+REOPEN_UPDATE = "reopen"
+REPORT_UPDATE = "report"
+HOLD_UPDATE = "hold"
+LIFT_HOLD_UPDATE = "lift_hold"
+SCHEDULE_UPDATE = "schedule"
 
 STAGE_ATTRIBUTE = "Stage"
 TENANT_ATTRIBUTE = "Tenant"
@@ -29,6 +35,7 @@ TITLE_ATTRIBUTE = "Title"
 PROGRESS_MEMO = "progress"
 
 TEMPORAL_OPERATOR = "temporal-operator"  # the actor behind a raw signal
+POLICY_ACTOR = "policy"
 
 
 class Queue(StrEnum):

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from rushes.model.asset import Problem
+from rushes.model.asset import Act, Problem
 from rushes.model.base import Model
 from rushes.model.state import State
 
@@ -61,6 +61,17 @@ class Usage(Model):
     quota_bytes: int | None
     media_seconds: float
     assets: dict[State, int]
+
+
+class Publishing(Model):
+    paused: bool
+    tenant: Act | None  # the tenant's own pause
+    operator: Act | None  # the pause of all tenants
+
+
+class SignedUrls(Model):
+    urls: dict[str, str]
+    expires_at: datetime
 
 
 class Webhook(Model):

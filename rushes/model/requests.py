@@ -8,6 +8,7 @@ from rushes.model import limits
 from rushes.model.base import Strict
 from rushes.model.caller import Role
 from rushes.model.errors import Code
+from rushes.model.policy import When
 from rushes.model.profile import Profile
 from rushes.model.state import State
 
@@ -71,6 +72,8 @@ class NewAsset(SourceRequest):
     batch: BatchName | None = None
     store: Line | None = Field(None, description="One of the named stores that the tenant may use.")
     subtitles: tuple[Subtitles, ...] = Field((), max_length=limits.TRACKS)
+    release_at: AwareDatetime | None = Field(None, description="It is not published before this time.")
+    review: When | None = Field(None, description="In place of the policy's. This needs the admin role.")
 
     @model_validator(mode="after")
     def _has_source(self) -> Self:
@@ -79,9 +82,24 @@ class NewAsset(SourceRequest):
         return self
 
 
-class Verdict(Strict):
-    revision: Line = Field(description="The revision that was seen.")
+class Reason(Strict):
     reason: Paragraph = ""
+
+
+class Grounds(Reason):
+    reason_code: Line = Field("", description="One of the policy's `review.reason_codes`.")
+
+
+class Verdict(Grounds):
+    revision: Line = Field(description="The revision that was seen.")
+
+
+class Release(Strict):
+    release_at: AwareDatetime | None = Field(description="Null publishes it as soon as it is approved.")
+
+
+class PlaybackRequest(Strict):
+    seconds: int = Field(4 * 3600, ge=1, le=7 * 86400, description="It must outlast the viewing.")
 
 
 class Changes(Strict):

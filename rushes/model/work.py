@@ -84,8 +84,8 @@ class Sweep(Model):
     """What an asset that has come to rest keeps."""
 
     keep: str | None  # the revision whose private files stay
-    live: str | None
-    abandoned: str | None  # a revision whose publishing was begun and given up
+    quarantined: tuple[str, ...]
+    source: bool
     intake: Intake
 
 

@@ -13,8 +13,12 @@ def attachment(asset_id: str, sha256: str) -> str:
     return f"{asset(asset_id)}/attachments/{sha256}"
 
 
+def sources(asset_id: str) -> str:
+    return f"{asset(asset_id)}/source"
+
+
 def source(asset_id: str, generation: int) -> str:
-    return f"{asset(asset_id)}/source/{generation}"
+    return f"{sources(asset_id)}/{generation}"
 
 
 def incoming(asset_id: str, generation: int) -> str:

@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import aclosing
 
 from rushes.media.manifests import STABLE, describe, needless_rungs, point_into, quality
@@ -162,7 +162,25 @@ async def quarantine(store: Store, asset_id: str, decision: Decision) -> None:
     folder = layout.quarantine(asset_id, decision.revision)
     if not await store.find(f"{folder}/decision.json", Decision):
         await export(store, (await load(store, asset_id, decision.revision)).files, store, folder)
-        await store.put(f"{folder}/decision.json", decision.to_json())
+    await store.put(f"{folder}/decision.json", decision.to_json())
+
+
+async def restore(store: Store, asset_id: str, revision_id: str) -> None:
+    """Bring a revision's files back from quarantine."""
+    files, folder = (await load(store, asset_id, revision_id)).files, layout.quarantine(asset_id, revision_id)
+
+    async def copy(name: str) -> None:
+        await store.put(files[name].key, checked(store, files[name].replace(key=f"{folder}/{name}")))
+
+    await bounded(files, WIDTH, copy)
+
+
+async def clear_quarantine(store: Store, asset_id: str, keep: Collection[str]) -> None:
+    kept = tuple(f"{layout.quarantine(asset_id, revision)}/" for revision in keep)
+    keys = [entry.key for entry in await store.list(layout.quarantined(asset_id)) if not entry.key.startswith(kept)]
+    # A decision says that its folder is whole, so it goes first.
+    await store.delete(key for key in keys if key.endswith("/decision.json"))
+    await store.delete(keys)
 
 
 async def sweep(store: Store, asset_id: str, keep: str | None) -> int:

@@ -1,0 +1,100 @@
+"""Making the stores match an asset that is at rest. The catalog remembers that this is owed."""
+
+from datetime import datetime, timedelta
+
+from temporalio import workflow
+
+from activities.record import RecordActivities
+from activities.revision import RevisionActivities
+from rushes.model.asset import Decision
+from rushes.model.names import POLICY_ACTOR
+from rushes.model.state import State
+from rushes.model.work import Sweep
+from workflows.publisher import Publisher
+from workflows.record import Record, event
+
+_STUBBORN = {"hours": 24, "until_done": True}
+
+
+class Tidying:
+    def __init__(self, record: Record, publisher: Publisher) -> None:
+        self._record, self._publisher = record, publisher
+        self._quarantined: Decision | None = None
+
+    async def run(self) -> None:
+        record, begun = self._record, self._record.asset
+        erasing = not begun.hold and not begun.deleted
+        due = await self._apply_retention() if erasing else None
+        # Nothing may be erased on the strength of a state that the catalog does not have yet.
+        await workflow.wait_condition(lambda: record.saved)
+        await self._publisher.take_down()
+        await self._set_aside()
+        left = await self._sweep() if erasing else begun.rendition_bytes
+        if begun.deleted:
+            await record.io(RevisionActivities.erase, begun.intake.generation, summary="erase", **_STUBBORN)
+        if due:
+            await record.ask_catalog(RecordActivities.set_alarm, due)
+        if record.asset.sequence == begun.sequence:  # or else a command has asked for more meanwhile
+            await record.change(tidying=False, rendition_bytes=0 if begun.deleted else left)
+
+    async def quarantine(self) -> None:
+        await self._publisher.take_down()  # it may be the live revision that was rejected
+        await self._set_aside()
+
+    async def _set_aside(self) -> None:
+        record, asset = self._record, self._record.asset
+        decision = asset.decision if asset.state == State.REJECTED and asset.revision else None
+        if not decision or decision is self._quarantined:
+            return
+        # Neither an expiry nor a bad caption on a live asset says anything about the file.
+        if asset.source and decision.actor != POLICY_ACTOR and not asset.live_revision:
+            await record.ask_catalog(RecordActivities.note_rejection, asset.source.sha256, decision.reason_code)
+        await record.io(RevisionActivities.quarantine, decision, summary="quarantine", **_STUBBORN)
+        self._quarantined = decision
+
+    async def restore(self, revision: str) -> None:
+        record = self._record
+        await record.io(RevisionActivities.restore, revision, summary="back from quarantine", hours=24)
+        if record.asset.state != State.REJECTED:  # again, meanwhile
+            kept = {name: since for name, since in record.job.quarantined.items() if name != revision}
+            record.job = record.job.replace(quarantined=kept)
+
+    async def _sweep(self) -> int:
+        asset = self._record.asset
+        sweep = Sweep(
+            keep=asset.revision if asset.state == State.WITHDRAWN else asset.live_revision,
+            quarantined=tuple(self._record.job.quarantined),
+            source=not asset.source_erased,
+            intake=asset.intake,
+        )
+        return await self._record.io(RevisionActivities.sweep, sweep, summary="sweep leftovers", **_STUBBORN)
+
+    async def _apply_retention(self) -> datetime | None:
+        """Strike what is due from the record, so that the sweep erases it. Returns when the next thing is due."""
+        asset, job, rules = self._record.asset, self._record.job, self._record.job.policy.retention
+        ahead: list[datetime] = []
+
+        def over(since: datetime, seconds: float | None) -> bool:
+            if seconds is not None and (end := since + timedelta(seconds=seconds)) > workflow.now():
+                ahead.append(end)
+                return False
+            return seconds is not None
+
+        quarantined = {name: at for name, at in job.quarantined.items() if not over(at, rules.quarantine_seconds)}
+        superseded = {name: at for name, at in job.superseded.items() if not over(at, rules.superseded_seconds)}
+        gone = [f"quarantine {name}" for name in job.quarantined if name not in quarantined]
+        gone += [f"superseded {name}" for name in job.superseded if name not in superseded]
+        if asset.state == State.REJECTED and asset.revision not in quarantined:
+            asset = asset.replace(revision=None, entries={})
+        if not asset.source_erased:  # which leaves the renditions as the only copy
+            if asset.state == State.WITHDRAWN and asset.revision and over(asset.state_since, rules.withdrawn_seconds):
+                gone.append(f"renditions {asset.revision}")
+                asset = asset.replace(revision=None, entries={})
+            if job.live and job.live.stage == "full" and over(job.live.since, rules.source_seconds):
+                gone.append("source")
+                asset = asset.replace(source_erased=True)
+        if gone:
+            self._record.job = job.replace(quarantined=quarantined, superseded=superseded)
+            changes = asset.model_dump(include={"revision", "entries", "source_erased"})
+            await self._record.change(event("retention", POLICY_ACTOR, erased=gone), **changes)
+        return min(ahead, default=None)
