@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint corpus lock
+.PHONY: demo test lint corpus bench lock
 
 $(READY): pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
@@ -29,6 +29,11 @@ lint: $(READY)
 
 corpus: $(READY)
 	$(BIN)/python -m tests.corpus "$$DIR"
+
+bench: $(READY)
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement benchmarks/requirements.txt
+	$(BIN)/python -m benchmarks.compare $(ARGS)
+	$(BIN)/python -m benchmarks.waiting
 
 bench-%: $(READY)
 	$(BIN)/python -m benchmarks.$* $(ARGS)

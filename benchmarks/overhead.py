@@ -4,8 +4,11 @@ import statistics
 import sys
 import tempfile
 from fractions import Fraction
+from pathlib import Path
+from types import SimpleNamespace
 
 from benchmarks.sources import camera, timed
+from rushes.media.encoders import encoder_options
 from rushes.media.ladder import build_ladder
 from rushes.model.profile import Profile
 from tests.support.stack import RUSHES
@@ -22,18 +25,11 @@ def bare(source, out):
     graph, options = "[0:v]null", []
     for n, rung in enumerate(rungs):
         graph += f",scale={rung.width}:{rung.height}" + (f"[v{n}]" if rung is rungs[-1] else f",split[v{n}]")
-        options += [
-            "-map",
-            f"[v{n}]",
-            f"-maxrate:v:{n}",
-            f"{rung.max_kbps}k",
-            f"-bufsize:v:{n}",
-            f"{2 * rung.max_kbps}k",
-        ]
+        chosen = encoder_options(rung, SimpleNamespace(delay=2, device="cpu"), profile.video) | {"g": 100, "threads": 0}
+        options += ["-map", f"[v{n}]", *(w for k, v in chosen.items() for w in (f"-{k.removesuffix(':v')}:v:{n}", v))]
     streams = " ".join([*(f"v:{n},agroup:a" for n in range(len(rungs))), "a:0,agroup:a"])
     return [
         *(tool(toolchain.FFMPEG), "-i", source, "-filter_complex", graph, *options),
-        *("-c:v", "libx264", "-preset", profile.video.preset, "-crf", profile.video.crf, "-g", 100, "-sc_threshold", 0),
         *("-map", "0:a", "-c:a", "aac", "-b:a", f"{profile.audio.kbps}k"),
         *("-f", "hls", "-hls_time", 4, "-hls_playlist_type", "vod", "-hls_segment_type", "fmp4"),
         *("-var_stream_map", streams, f"{out}/%v/index.m3u8"),
@@ -47,7 +43,9 @@ def main(lengths):
         for _ in range(ROUNDS):
             with tempfile.TemporaryDirectory() as out:
                 runs["ffmpeg"].append(timed(bare(source, out)))
-                runs["rushes"].append(timed([RUSHES, "run", source, "--approve", "--out", f"{out}/rushes"]))
+                Path(out, "profile.yaml").write_text("video: {passthrough: false}")  # so that both encode everything
+                options = ["--approve", "--profile", f"{out}/profile.yaml", "--out", f"{out}/rushes"]
+                runs["rushes"].append(timed([RUSHES, "run", source, *options]))
         walls = {name: statistics.median(wall for wall, _ in times) for name, times in runs.items()}
         for name, times in runs.items():
             print(f"{seconds} s, {name}: " + ", ".join(f"{wall:.2f} s ({cpu:.1f} CPU-s)" for wall, cpu in times))

@@ -1,9 +1,12 @@
 """What the benchmarks share: their inputs, and timing a command."""
 
+import fcntl
 import os
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
@@ -40,6 +43,42 @@ def camera(seconds):
     looped = ("-stream_loop", "-1", "-i", reel, "-stream_loop", "-1", "-i", clip("film"))
     tracks = ("-map", "0:v", "-map", "1:a", "-c:v", "copy", "-c:a", "aac", "-b:a", "192k", "-ar", "48000")
     return built(f"camera{seconds}.mp4", "", *looped, *tracks, "-t", seconds)
+
+
+@dataclass(frozen=True)
+class Clip:
+    path: Path
+    seconds: int
+    rate: int
+    rungs: tuple
+    conforms: bool = False  # it can be passed through
+
+
+def delivery(word, seconds, rate, size, quality=("-crf", 17), conforms=False):
+    """A clip looped to length, with stereo sound, as H.264 with a keyframe every 2 s."""
+    inputs = ("-stream_loop", "-1", "-i", clip(word), "-stream_loop", "-1", "-i", clip("film"))
+    picture = ("-map", "0:v:0", "-vf", f"fps={rate},scale=-2:{size},format=yuv420p,setsar=1", "-preset", "veryfast")
+    sound = ("-map", "1:a", "-b:a", "192k", "-ar", "48000")
+    path = built(f"{word}{seconds}.mp4", "", *inputs, *picture, *quality, "-g", 2 * rate, *sound, "-t", seconds)
+    return Clip(path, seconds, rate, tuple(rung for rung in (1080, 720, 480, 360) if rung <= size), conforms)
+
+
+# The encoder's settings were tuned on the hands, the lake and the animation. The others were kept out of that.
+CLIPS = {
+    "camera": lambda: Clip(camera(60), 60, 25, (720, 480, 360)),
+    "animation": lambda: delivery("animation", 10, 25, 720),
+    "sport": lambda: delivery("sport", 30, 24, 720, ("-crf", 20, "-maxrate", "3M", "-bufsize", "6M"), conforms=True),
+    "screen": lambda: delivery("screen", 10, 30, 1080),
+    "concert": lambda: delivery("concert", 4, 50, 1080),
+}
+
+
+@contextmanager
+def quiet():
+    """Holds the file that BENCH_LOCK names, if any, so that other jobs on a shared machine can keep out of the way."""
+    with open(os.environ.get("BENCH_LOCK") or os.devnull) as lock:  # noqa: PTH123
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def busy_seconds():

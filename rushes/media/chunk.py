@@ -126,6 +126,9 @@ def _copied(plan: Plan, video: VideoPlan, stream: Node, first: int, end: int) ->
     origin = plan.timeline.origin
     low, high = (decimal(origin + (frame - Fraction(1, 2)) / video.rate) for frame in (first, end))
     before = f"noise=amount=0:drop='not(between(pts*tb,{low},{high}))',filter_units=remove_types=6|12,"
+    # Players differ in what they take an untagged picture for, and the other rungs are tagged.
+    before += "h264_metadata=colour_primaries=1:transfer_characteristics=1:matrix_coefficients=1"
+    before += ":video_full_range_flag=0:sample_aspect_ratio=1/1,"
     options = _packaging(video, first, before, f"-round({decimal(origin)}/TB)")
     return stream.output(f"{video.rungs[0].name}.mp4", c="copy", to=decimal(max(1, float(high) + 1)), **options)
 

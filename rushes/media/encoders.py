@@ -19,6 +19,7 @@ _X264_TUNING = {
 
 def encoder_options(rung: Rung, video: VideoPlan, spec: Video) -> dict[str, Any]:
     """One thread each: the cores are filled with chunks, which wastes less than an encoder's own threads."""
+    spec = spec.replace(crf=rung.crf or spec.crf)
     capped = {"maxrate": f"{rung.max_kbps}k", "bufsize": f"{2 * rung.max_kbps}k", "g": _NO_OWN_KEYFRAMES}
     if video.device == "nvenc":
         return {**capped, **gpu.nvenc_options(rung, video, spec)}

@@ -54,7 +54,7 @@ async def make_pictures(runner: Runner, plan: Plan, made: Product, files: Files)
         if rung.hdr:
             await tonemap.write_table(runner.folder, video.picture)
             return filters.tone_mapped(pictures).filter("format", "yuv420p").filter("sidedata", mode="delete")
-        return pictures.filter("setparams", colorspace="bt709")  # a copied rung may be untagged
+        return pictures
 
     async with AsyncExitStack() as stack:
         poster = filters.for_jpeg(await frames(video.rungs[0], frame, frame + 1))

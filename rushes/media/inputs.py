@@ -16,6 +16,8 @@ FORMATS = (
 # These have no index, and a seek by time lands past the keyframe. They are entered at a byte position.
 SEEK_BY_BYTES = ("mpegts", "mpeg")
 
+_READ_ON = 4 * 2**20  # up to here, reading on is cheaper than a seek, which is a new request to the store
+
 # Leave the metadata behind: it can name a place, a device or a person.
 CLEAN = {"map_metadata": -1, "map_chapters": -1, "fflags": "+bitexact"}
 
@@ -24,7 +26,7 @@ def guards(formats: str = FORMATS) -> dict[str, Any]:
     return {
         "format_whitelist": formats,
         "protocol_whitelist": "http,tcp",
-        "short_seek_size": 4 * 2**20,  # reading on is cheaper than a new request to the store
+        "short_seek_size": _READ_ON,
     }
 
 

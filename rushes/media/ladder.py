@@ -52,6 +52,7 @@ def _rung(shown: tuple[int, int], own: Fraction, rate: Fraction, spec: RungSpec)
         width=width,
         height=height,
         codec=spec.codec,
+        crf=spec.crf,
         max_kbps=max_kbps,
         level=_h264_level(width, height, rate, max_kbps),
     )

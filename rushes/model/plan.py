@@ -60,6 +60,7 @@ class Rung(Model):
     width: int
     height: int
     codec: Codec
+    crf: float | None = None
     max_kbps: int
     level: str
     hdr: bool = False  # it keeps the source's HDR

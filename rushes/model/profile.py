@@ -19,6 +19,7 @@ Seconds = Annotated[float, Field(ge=0, le=limits.SECONDS)]
 class RungSpec(Strict):
     size: int = Field(ge=64, le=4320)
     codec: Codec = "h264"
+    crf: float | None = Field(None, ge=1, le=45)  # in place of the profile's
     max_kbps: int | None = Field(None, ge=16, le=200_000)
 
     @model_validator(mode="before")

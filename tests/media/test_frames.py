@@ -134,12 +134,14 @@ async def test_a_change_of_size_keeps_every_frame_and_the_largest_size(make, tra
 
 @pytest.mark.parametrize(("mode", "frames"), [("fields", 200), ("frames", 100)])
 async def test_interlacing_is_removed_across_seams(make, transcode, mode, frames):
-    fields = ",scale=720:576:flags=neighbor,interlace=scan=tff:lowpass=0,setsar=16/15"
-    source = make("interlaced.ts", numbered(50, 4, fields), "-c:v mpeg2video -q:v 2 -flags +ilme+ildct -bf 2")
+    # An edge that moves by 3 pixels in every field.
+    wipe = "color=s=720x2:r=50:d=4,format=yuv420p,geq=lum='16+219*lt(X,20+3*N)':cb=128:cr=128,scale=720:576"
+    fields = f'-f lavfi -i "{wipe},interlace=scan=tff:lowpass=0"'
+    source = make("interlaced.ts", fields, "-aspect 5:4 -c:v mpeg2video -q:v 2 -flags +ilme+ildct -bf 2")
     result = await transcode(source, video=SEAMS | {"rungs": [576], "deinterlace": mode})
-    assert_numbers(result, range(0, 200, 200 // frames))
-    columns, _ = judge.pictures(result.rungs[0], 16, 576)
-    assert np.abs(np.diff(columns[:, 4:-4].astype(int), axis=1)).mean() < 2  # combing would give about 30
+    edges = (judge.pictures(result.rungs[0], 720, 576)[0][:, 4:-4] > 128).sum(axis=2)
+    assert np.median(edges, axis=1).tolist() == list(range(20, 620, 600 // frames))
+    assert np.abs(np.diff(edges, axis=1)).mean() < 0.2  # combing would give 3
 
 
 async def test_mpeg_ts_segments_hold_the_same_frames(make, transcode):

@@ -1,12 +1,13 @@
 import base64
 import re
+from fractions import Fraction
 
 import numpy as np
 import pytest
 
 from tests.support import judge
 from tests.support.clips import X264, pattern, tone
-from tests.support.tools import ffprobe
+from tests.support.tools import ffmpeg, ffprobe
 
 
 def stream(path):
@@ -177,3 +178,38 @@ async def test_an_empty_track_counts_as_none(make, transcode):
     result = await transcode(make("b.mkv", pattern(), tone(2), X264, "-c:a flac -bsf:a noise=drop=1"))
     assert result.plan.facts.sound_tracks == ()
     assert result.notes == ("Sound track 1 (flac) was left out: it is empty.",)
+
+
+@pytest.mark.parametrize("codec", ["hevc", "av1"])
+async def test_hevc_and_av1_rungs_keep_hdr(make, transcode, bars, codec):
+    display = "master-display=G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,50):max-cll=900,300"
+    tagged = ",format=yuv420p10le,setparams=colorspace=bt2020nc:color_primaries=bt2020:color_trc=smpte2084"
+    source = make(
+        "hdr.mp4", bars + tagged, f"-t 2 -c:v libx265 -preset ultrafast -x265-params 'log-level=none:{display}'"
+    )
+    rungs = [{"size": 216, "codec": codec}, *[108] * (codec == "hevc")]
+    result = await transcode(source, video={"rungs": rungs, "segment_seconds": 1, "chunk_seconds": 1})
+    ranges = [variant["VIDEO-RANGE"] for variant in judge.tags(result / "master.m3u8", "STREAM-INF")]
+    assert ranges == ["PQ", "SDR"][: len(rungs)]
+    frame = ffprobe(result.rungs[0], "-show_frames -read_intervals %+#1")["frames"][0]
+    assert (frame["pix_fmt"], frame["color_transfer"], frame["color_primaries"]) == (
+        "yuv420p10le",
+        "smpte2084",
+        "bt2020",
+    )
+    levels = {key: value for data in frame["side_data_list"] for key, value in data.items()}
+    assert (levels["max_content"], Fraction(levels["max_luminance"])) == (900, 1000)
+    np.testing.assert_allclose(bar_colours(result.rungs[0]), bar_colours(source), atol=4)
+    np.testing.assert_allclose(bar_colours(result / "poster.jpg")[0], bar_colours(thumbnail(result, make))[0], atol=12)
+    assert np.abs(bar_colours(result / "poster.jpg")[0] - bar_colours(source)[0]).max() > 30  # it is tone-mapped
+
+
+async def test_scores_agree_with_a_measurement_of_the_whole(make, transcode):
+    source = make("a.mp4", pattern(seconds=2, more=",setparams=colorspace=bt709"), X264, "-crf 10")
+    video = {"rungs": [180, 90], "segment_seconds": 1, "chunk_seconds": 1, "scores": True, "passthrough": False}
+    result = await transcode(source, video=video)
+    for rung in result.rungs:
+        report = ffmpeg("-i", rung, "-i", source, "-lavfi", "[0:v]scale=320:180[a];[a][1:v]ssim=f=-", "-f", "null", "-")
+        whole = np.mean([float(value) for value in re.findall(r"All:(\S+)", report.decode())])
+        assert result.facts.scores[rung.parent.name].ssim == pytest.approx(whole, abs=0.001)
+    assert 20 < result.facts.scores["90p"].psnr < result.facts.scores["180p"].psnr

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from rushes.media import tiling
 from tests.support import judge
 from tests.support.clips import X264, beeping, flashing, pattern, tone
 from tests.support.tools import ffmpeg, ffprobe
@@ -157,3 +158,34 @@ async def test_loudness(make, transcode, target):
     integrated, peak = loudness(result.sound)
     assert integrated == pytest.approx(target, abs=1)
     assert peak < -0.9
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("exact.mov", "-c:a pcm_s16le -ar 48000"), ("counted.mkv", "-c:a flac -ar 44100 -output_ts_offset 0.0123")],
+)
+async def test_pieces_of_sound_meet_as_cleanly_as_one_encode_runs(make, transcode, monkeypatch, name, options):
+    chord = "0.3*sin(2*PI*(220+9*t)*t)+0.2*sin(2*PI*3100*t)*(1+sin(7*t))/2+0.02*random(0)"
+    source = make(name, pattern("64x36", 10, 34), f"-f lavfi -i \"aevalsrc='{chord}':d=34\"", X264, options)
+    monkeypatch.setattr(tiling, "_FIRST_PIECE", 60)
+    whole = await transcode(source, video={"chunk_seconds": 60})
+    monkeypatch.setattr(tiling, "_FIRST_PIECE", 2)
+    monkeypatch.setattr(tiling, "_SHORTEST_PIECE", 2)
+    monkeypatch.setattr(tiling, "_LONGEST_PIECE", 4)
+    cut = await transcode(source, video={"segment_seconds": 2, "chunk_seconds": 60})
+    assert len(whole.plan.pieces) == 2 and len(cut.plan.pieces) > 3
+    assert cut.plan.sounds[0].exact == (name == "exact.mov")
+
+    size = 34 * 48000
+    original = judge.samples(make("original.wav", f"-i {name} -ar 48000 -c:a pcm_f32le"))[:size]
+    errors = [judge.levels(judge.samples(each.sound)[:size] - original, 0.05) for each in (whole, cut)]
+    assert np.median(errors[0]) < judge.levels(original, 34)[0] - 20
+    for seam in (edge * 2 * 20 for edge in cut.plan.pieces[1:-1]):
+        assert errors[1][seam - 2 : seam + 2].max() < errors[0][seam - 20 : seam + 20].max() + 1
+
+
+async def test_sound_without_a_decoder_is_named_and_the_rest_goes_on(make, transcode):
+    source = make("a.mov", pattern(), tone(2), tone(2), "-map 0 -map 1 -map 2 -c:a:1 alac", X264)
+    source.write_bytes(source.read_bytes().replace(b"alac", b"apac"))
+    result = await transcode(source)
+    assert len(result.facts.sound_tracks) == 1 and "cannot be decoded" in result.notes[0]

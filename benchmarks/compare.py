@@ -1,0 +1,185 @@
+"""`make bench`: Rushes through its CLI beside three peers, on the same sources and rungs.
+
+Arguments name the clips and the peers to run; by default, all.
+"""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import imageio_ffmpeg
+import numpy as np
+import psutil
+import yaml
+from matplotlib.figure import Figure
+
+from benchmarks import peers, sources
+from rushes.model.profile import Video
+from tests.support.stack import Processes
+from tests.support.tools import ffprobe
+
+PEERS = {"peertube": peers.peertube, "medium": peers.medium, "shaka": peers.shaka}
+PROBE_CRF = 18
+
+
+@dataclass
+class Run:
+    wall: float = 0
+    cpu: float = 0
+    memory: int = 0
+    files: dict = field(default_factory=dict)
+    bytes: dict = field(default_factory=dict)
+    vmaf: dict = field(default_factory=dict)
+
+
+@contextmanager
+def measured(*roots):
+    """The memory is the largest sum of the resident sizes of the processes under the roots."""
+    run, done = Run(), threading.Event()
+    others = set(psutil.Process().children(recursive=True))
+
+    def watch():
+        while not done.wait(0.5):
+            with suppress(psutil.Error):
+                ours = {p for root in roots for p in (root, *root.children(recursive=True))}
+                ours |= set(psutil.Process().children(recursive=True)) - others
+                run.memory = max(run.memory, sum(process.memory_info().rss for process in ours))
+
+    threading.Thread(target=watch).start()
+    wall, cpu = time.perf_counter(), sources.busy_seconds()
+    try:
+        yield run
+    finally:
+        done.set()
+    run.wall, run.cpu = time.perf_counter() - wall, sources.busy_seconds() - cpu
+
+
+def run_peer(peer, clip, out):
+    out.mkdir()
+    commands, file_of = peer(clip, out)
+    with measured() as run:
+        sources.timed(*commands)
+    run.files = {size: file_of(size) for size in clip.rungs}
+    return run
+
+
+def run_rushes(rushes, stack, clip, out, **video):
+    """From the start of `rushes submit` until `rushes status --wait in_review` has ended."""
+    out.mkdir()
+    (out / "profile.yaml").write_text(yaml.safe_dump({"reuse": False, "video": {"passthrough": False} | video}))
+    with measured(psutil.Process(stack.pid)) as run:
+        asset = rushes.json("submit", clip.path, "--profile", out / "profile.yaml")
+        asset = rushes.json("status", asset["id"], "--wait", "in_review")
+    assert bool(asset["facts"]["copied"]) == video.get("passthrough", False)
+    for size in clip.rungs:
+        work = rushes.home / "private/assets" / asset["id"]
+        segments = sorted(work.rglob(f"{size}p/*.m4s"), key=lambda path: int(path.stem))
+        run.files[size] = out / f"{size}.mp4"
+        run.files[size].write_bytes(b"".join(map(Path.read_bytes, [next(work.rglob(f"{size}p/init.mp4")), *segments])))
+    return run
+
+
+def judged(run, clip):
+    """VMAF of each rung scaled back to the source's size, on every seventh frame, which no GOP pattern divides."""
+    every = "settb=1,setpts=N,select='not(mod(n,7))'"
+    count, top = len(run.files), clip.rungs[0]
+    graph = f"[{count}:v]{every},split={count}" + "".join(f"[r{n}]" for n in range(count))
+    for n, size in enumerate(run.files):
+        graph += f";[{n}:v]{every},scale={peers.WIDTHS[top]}:{top}[d{n}];[d{n}][r{n}]libvmaf@{size}=n_threads=2"
+    inputs = [word for path in (*run.files.values(), clip.path) for word in ("-i", path)]
+    command = [imageio_ffmpeg.get_ffmpeg_exe(), *inputs, "-lavfi", graph, "-an", "-f", "null", "-"]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    run.vmaf = {int(size): float(score) for size, score in re.findall(r"@(\d+) @.*VMAF score: (\S+)", log)}
+    for size, path in run.files.items():
+        packets = ffprobe(path, "-select_streams v -show_entries packet=size")["packets"]
+        assert len(packets) == clip.seconds * clip.rate, path
+        run.bytes[size] = sum(int(packet["size"]) for packet in packets)
+    return run
+
+
+def matching_rungs(default, probe, peer, crf):
+    """The CRF at which each rung should come to 0.25 under the peer's VMAF, from two runs at known CRFs."""
+    rungs = []
+    for size, score in peer.vmaf.items():
+        # The gap to the best that a rung of this size can reach shrinks by a steady factor for each step of CRF.
+        ceiling = min(100, probe.vmaf[size] + 0.9 * (probe.vmaf[size] - default.vmaf[size]))
+        gaps = np.log([max(0.05, ceiling - each) for each in (probe.vmaf[size], default.vmaf[size], score - 0.25)])
+        wanted = PROBE_CRF + (crf - PROBE_CRF) * (gaps[2] - gaps[0]) / max(0.01, gaps[1] - gaps[0])
+        rungs.append({"size": size, "crf": round(float(np.clip(wanted, 12, 35)), 1), "max_kbps": 25 * size})
+    return rungs
+
+
+def row(name, ours, theirs):
+    worst = min(ours.vmaf[size] - theirs.vmaf[size] for size in theirs.vmaf)
+    size = sum(ours.bytes.values()) / sum(theirs.bytes.values())
+    print(f"  {name}: {theirs.wall / ours.wall:.2f}x faster, {size:.2f}x the bytes, worst rung {worst:+.2f} VMAF")
+    for label, run in (("peer", theirs), ("rushes", ours)):
+        rungs = "  ".join(f"{size}p {run.bytes[size] / 1e6:.2f} MB {run.vmaf[size]:.1f}" for size in run.bytes)
+        print(f"    {label:<7}{run.wall:6.1f} s {run.cpu:6.1f} CPU-s {run.memory / 1e6:5.0f} MB   {rungs}", flush=True)
+    return {"speed": theirs.wall / ours.wall, "bytes": size, "vmaf": worst}
+
+
+def compare(rushes, stack, clip, names, folder):
+    with sources.quiet():
+        runs = {name: run_peer(PEERS[name], clip, folder / name) for name in PEERS if name in names}
+        ours = run_rushes(rushes, stack, clip, folder / "default")
+        copied = clip.conforms and run_rushes(rushes, stack, clip, folder / "copied", passthrough=True)
+    rows, ours = {}, judged(ours, clip)
+    if "peertube" in runs:
+        rows["peertube"] = row("peertube", ours, peer := judged(runs.pop("peertube"), clip))
+        if copied:
+            rows["passthrough"] = row("passthrough", judged(copied, clip), peer)
+    if runs:
+        rungs = [{"size": size, "crf": PROBE_CRF, "max_kbps": 25 * size} for size in clip.rungs]
+        probe = judged(run_rushes(rushes, stack, clip, folder / "probe", rungs=rungs), clip)
+    for name, peer in runs.items():
+        rungs = matching_rungs(ours, probe, judged(peer, clip), Video().crf)
+        with sources.quiet():
+            matched = run_rushes(rushes, stack, clip, folder / f"like-{name}", rungs=rungs)
+        rows[name] = row(f"{name} (CRF {[rung['crf'] for rung in rungs]})", judged(matched, clip), peer)
+    return rows
+
+
+def plot(results, path):
+    figure = Figure(figsize=(7, 4), layout="constrained")
+    axes = figure.subplots(subplot_kw={"xlabel": "Rushes' bytes / the peer's", "ylabel": "times faster"})
+    for name in dict.fromkeys(name for rows in results.values() for name in rows):
+        points = {clip: rows[name] for clip, rows in results.items() if name in rows}
+        axes.scatter([p["bytes"] for p in points.values()], [p["speed"] for p in points.values()], label=name)
+        for clip, point in points.items():
+            axes.annotate(clip, (point["bytes"], point["speed"]), (5, 3), textcoords="offset points", size=7)
+    axes.set_ylim(bottom=0)
+    axes.grid(alpha=0.3)
+    axes.legend(title="against")
+    figure.savefig(path, dpi=110)
+
+
+def main(words):
+    names = [word for word in words if word in PEERS] or list(PEERS)
+    chosen = [word for word in words if word not in PEERS] or list(sources.CLIPS)
+    results = {}
+    with tempfile.TemporaryDirectory() as folder:
+        rushes = Processes(Path(folder, "home"))
+        try:
+            stack = rushes.up()
+            for name in chosen:
+                clip = sources.CLIPS[name]()
+                print(f"{name}: {clip.seconds} s of {clip.rungs[0]}p{clip.rate}", flush=True)
+                Path(folder, name).mkdir()
+                results[name] = compare(rushes, stack, clip, names, Path(folder, name))
+        finally:
+            rushes.close()
+    (sources.CACHE / "compare.json").write_text(json.dumps(results))
+    plot(results, sources.CACHE / "compare.png")
+    print(f"The plot is {sources.CACHE / 'compare.png'}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
