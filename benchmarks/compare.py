@@ -99,7 +99,7 @@ def judged(run, clip):
     run.vmaf = {int(size): float(score) for size, score in re.findall(r"@(\d+) @.*VMAF score: (\S+)", log)}
     for size, path in run.files.items():
         packets = ffprobe(path, "-select_streams v -show_entries packet=size")["packets"]
-        assert len(packets) == clip.seconds * clip.rate, path
+        assert abs(len(packets) - clip.seconds * clip.rate) <= 3, path  # a copy is cut between B-frames
         run.bytes[size] = sum(int(packet["size"]) for packet in packets)
     return run
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from rushes.media import passthrough, tracks
-from rushes.media.sound import sound_name
+from rushes.media.sound import can_be_cut, sound_name
 from rushes.media.survey import Survey
 from rushes.media.tiling import Cuts, piece_edges
 from rushes.media.timeline import Lane, lane_of, trimmed
@@ -80,9 +80,9 @@ def _pieces(
     if not survey.whole:
         length = min([length, *(lane.end - timeline.origin for lane in heard)]) - UNSETTLED
     edges = piece_edges(length, seconds, survey.whole, exact, cuts)
-    if profile.audio.loudness is None:
+    if can_be_cut(profile.audio):
         return edges
-    return (0, edges[-1]) if survey.whole else (0,)  # one gain for the whole, from a measurement of the whole
+    return (0, edges[-1]) if survey.whole else (0,)
 
 
 def _facts(

@@ -22,10 +22,12 @@ from rushes.media.reader import Readable
 from rushes.media.runner import Runner
 from rushes.model.errors import Code, RushesError
 from rushes.model.plan import Plan, SoundPlan
+from rushes.model.profile import Audio
 from rushes.model.revision import Product, Segment, Track
 
 RATE = 48_000
-_BEFORE, _AFTER = 48, 16  # packets of overlap; the encoder's rate control needs a while to settle
+_FAST_CODER_KBPS = 96
+_BEFORE, _AFTER = 96, 16  # packets of overlap; the encoder's rate control needs a while to settle
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,13 @@ class Piece:
     priming: int  # which the edit list takes off
     silent: int  # packets put in front of a copied track
     length: int  # samples of the whole track, as far as they matter to this piece
+
+
+def can_be_cut(audio: Audio) -> bool:
+    """A loudness needs one gain for the whole. A low bitrate needs the slower of ffmpeg's two coders, which never
+    forgets how it started, so that its pieces would differ in quality.
+    """
+    return audio.loudness is None and audio.kbps >= _FAST_CODER_KBPS
 
 
 def sound_name(track: int) -> str:
@@ -92,7 +101,13 @@ async def _encode(runner: Runner, plan: Plan, sound: SoundPlan, piece: Piece, ur
     samples = await at_loudness(runner, samples, plan.profile.audio.loudness, arguments)
     samples = samples.filter("adelay", f"{max(0, -start)}S", all=1).filter("asetpts", "N")
     bitrate = f"{plan.profile.audio.kbps * (out_channels(sound) + 2) // 4}k"
-    output = samples.output("sound.aac", acodec="aac", audio_bitrate=bitrate, **CLEAN)
+    output = samples.output(
+        "sound.aac",
+        acodec="aac",
+        aac_coder="fast" if plan.profile.audio.kbps >= _FAST_CODER_KBPS else "twoloop",
+        audio_bitrate=bitrate,
+        **CLEAN,
+    )
     await runner.run(arguments(output), seconds=(piece.length - start) / RATE)
     return first
 

@@ -23,7 +23,10 @@ BT709 = ",setparams=colorspace=bt709"
 @pytest.fixture(scope="module")
 def sources(tmp_path_factory):
     make = clips.maker(tmp_path_factory.mktemp("sources"))
-    make("index_last.mp4", clips.numbered(10, 24, BT709), clips.beeping(24), clips.X264, "-g 20 -sc_threshold 0")
+    padded = "-b:v 150k -maxrate 150k -bufsize 150k -nal-hrd cbr"  # larger than what ffmpeg reads in one go
+    make(
+        "index_last.mp4", clips.numbered(10, 24, BT709), clips.beeping(24), clips.X264, "-g 20 -sc_threshold 0", padded
+    )
     return lambda name, options="": make(f"new-{name}", "-i index_last.mp4 -c copy", options)
 
 
