@@ -44,29 +44,35 @@ class PlanActivities:
     @activity.defn
     async def plan_ahead(self, planning: Planning, source: Verified | None) -> Outline | None:
         """Of a source that is still arriving, or of the opening of a long one. None if nothing can be done yet."""
-        stored, started = self._source(planning), time.monotonic()
+        stored, clock = self._source(planning), time.monotonic()
         begun = await (ahead.resume(stored, source.sha256) if source else ahead.begin(stored))
         if source and await self._has_donor(planning, source):
             return None
+        started = await self._started(planning)
+        # The first round is only enough for the reviewer to start on.
+        done = (len(started.video.chunks), len(started.pieces)) if started and started.video else (0, 0)
+        count = None if done[0] else _OPENING_PACKETS
         try:
-            plan, slots = await self._make(
-                planning, begun, None, whole=False, count=_OPENING_PACKETS if source else None
-            )
+            plan, slots = await self._make(planning, begun, None, whole=False, count=count)
         except RushesError as error:
             if error.code not in (*VERDICTS_ON_BYTES, Code.PROFILE_MISMATCH):
                 raise
             return None  # the verdict waits for the whole file
         if not plan.video or len(plan.timeline.spans) > 1:  # each further jump would void what was done
             return None
-        if source:  # only enough for the reviewer to start on
-            plan = plan.replace(video=plan.video.replace(chunks=plan.video.chunks[:1]), pieces=plan.pieces[:2])
+        # Later rounds stay short too, so that the plan of the whole soon takes over.
+        chunks, pieces = (done[0] + 2 * slots, done[1] + slots) if done[0] else (1, 2)
+        plan = plan.replace(video=plan.video.replace(chunks=plan.video.chunks[:chunks]), pieces=plan.pieces[:pieces])
         made = await self._keep(planning, begun, plan, slots)
-        return made.replace(seconds=time.monotonic() - started, arrived=await stored.received())
+        return made.replace(seconds=time.monotonic() - clock, arrived=await stored.received())
 
     async def _has_donor(self, planning: Planning, source: Verified) -> bool:
         job = planning.job
         key = reuse.index_key(planning.tenant, source.sha256, job.profile)
         return job.profile.reuse and bool(await reuse.find(self._source(planning).store, key, job.asset_id))
+
+    async def _started(self, planning: Planning) -> Plan | None:
+        return await self._shop.plan(planning.job.asset_id, planning.started) if planning.started else None
 
     def _source(self, planning: Planning) -> Source:
         return self._shop.source(planning.job.asset_id, planning.generation)
@@ -88,8 +94,7 @@ class PlanActivities:
 
     async def _keep(self, planning: Planning, begun: ahead.Begun, plan: Plan, slots: int) -> Outline:
         asset_id, stored = planning.job.asset_id, self._source(planning)
-        started = await self._shop.plan(asset_id, planning.started) if planning.started else None
-        made = await asyncio.to_thread(outline, plan, slots, started)
+        made = await asyncio.to_thread(outline, plan, slots, await self._started(planning))
         await stored.store.put(layout.plan(asset_id, made.plan), plan.to_json())
         await ahead.remember(stored, begun.replace(plan=made.plan))
         return made

@@ -88,7 +88,9 @@ def run_rushes(rushes, stack, clip, out, **video):
 
 def judged(run, clip):
     """VMAF of each rung scaled back to the source's size, on every seventh frame, which no GOP pattern divides."""
-    every = "settb=1,setpts=N,select='not(mod(n,7))'"
+    # Tagged alike, or ffmpeg would convert the colours of whichever is tagged otherwise.
+    every = "setparams=colorspace=bt709:range=tv:color_primaries=bt709:color_trc=bt709,settb=1,setpts=N"
+    every += ",select='not(mod(n,7))'"
     count, top = len(run.files), clip.rungs[0]
     graph = f"[{count}:v]{every},split={count}" + "".join(f"[r{n}]" for n in range(count))
     for n, size in enumerate(run.files):

@@ -39,6 +39,8 @@ async def survey(
     async with runner.serve(source) as url:
         found = await probe(runner, url)
         if not isinstance(found, Probe):
+            if any("error reading header" in line for line in found.log):
+                raise RushesError(Code.TRUNCATED, "The file's index is cut short or damaged.", found.log)
             raise RushesError(Code.NOT_MEDIA, log=found.log)
         soundness.check_headers(found)
         # Nearly always the first candidate is the picture, so it is decoded while the packets are read.

@@ -77,15 +77,15 @@ async def assert_right(stack, asset):
 )
 async def test_chunks_are_encoded_while_the_upload_goes_on(stack, sources, encoded, name, options, video):
     path = sources(name, options)
-    data, cut = path.read_bytes(), path.stat().st_size * 2 // 3
+    data, cut = path.read_bytes(), path.stat().st_size * 7 // 10
     asset = await stack.submit(len(data), profile={"video": PROFILE["video"] | video})
     if tail := mp4.trailing_index(path):
         await send(stack, asset, tail, path="/tail")
     await send(stack, asset, data[:cut])
 
     playlist = await stack.http("GET", (await watchable(stack, asset)).replace("master", "90p/index"))
-    assert playlist.status == 200
-    assert {"chunk-0", "chunk-1", "sound-0"} <= set(encoded)
+    assert b"1.m4s" in playlist.body and b"ENDLIST" not in playlist.body
+    await eventually(lambda: {"chunk-0", "chunk-1", "sound-0"} <= set(encoded), 20)
     with pytest.raises(RushesError, match="uploading, not in review"):
         await stack.client.approve(asset.id, "growing")
 
@@ -96,7 +96,7 @@ async def test_chunks_are_encoded_while_the_upload_goes_on(stack, sources, encod
 
 async def test_work_that_rested_on_a_false_tail_is_thrown_away(stack, sources, encoded):
     path = sources("a.mp4")
-    data, cut = path.read_bytes(), path.stat().st_size * 2 // 3
+    data, cut = path.read_bytes(), path.stat().st_size * 7 // 10
     asset = await stack.submit(len(data), profile=PROFILE)
     await send(stack, asset, mp4.trailing_index(path).replace(b"Lavf", b"Fake"), path="/tail")
     await send(stack, asset, data[:cut])
