@@ -38,6 +38,17 @@ def free_port(preferred: int = 0) -> int:
         return int(probe.getsockname()[1])
 
 
+@contextmanager
+def _claimed(preferred: int) -> Iterator[int]:
+    """A free port. Temporal takes a moment to bind it, so its UDP twin is held to keep other stacks off it."""
+    with socket.socket(type=socket.SOCK_DGRAM) as claim:
+        while not claim.getsockname()[1]:
+            with suppress(OSError):
+                claim.bind(("127.0.0.1", free_port(preferred)))
+            preferred = 0
+        yield claim.getsockname()[1]
+
+
 @dataclass(frozen=True)
 class DevServer:
     process: subprocess.Popen[bytes]
@@ -68,7 +79,11 @@ class DevServer:
 @contextmanager
 def dev_server(temporal: Path, home: Path, lasting: bool, port: int = 0) -> Iterator[DevServer]:
     """A lasting server keeps its runs in the home folder, and has a UI."""
-    port, ui_port = free_port(port), free_port(8233) if lasting else 0
+    with _claimed(port) as port, _claimed(8233 if lasting else 0) as ui_port:
+        yield from _running(temporal, home, lasting, port, ui_port)
+
+
+def _running(temporal: Path, home: Path, lasting: bool, port: int, ui_port: int) -> Iterator[DevServer]:
     arguments = [str(temporal), "server", "start-dev", "--ip", "127.0.0.1", "--port", str(port)]
     arguments += ["--db-filename", str(home / "temporal.db"), "--ui-port", str(ui_port)] if lasting else ["--headless"]
     arguments += [f"--dynamic-config-value={name}={value}" for name, value in _DYNAMIC_CONFIG.items()]
