@@ -108,6 +108,7 @@ async def up(
 
     def on_ready(stack: "LocalStack") -> None:
         lines = [f"Gateway      {stack.url}", f"gRPC         {stack.grpc_address}", f"Temporal UI  {stack.temporal_ui}"]
+        lines += [f"Console      {stack.url}/console/ (sign in with the token)"]
         lines += [f"Token        in {settings.stack_file}", "Try          rushes submit FILE"]
         print(stack.model_dump_json() if as_json else "\n".join(lines), flush=True)
 

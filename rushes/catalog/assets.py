@@ -128,6 +128,12 @@ class Assets:
         query = select(*_SHOWN).where(*_matching(tenant, wanted)).order_by(assets.c.id.desc()).limit(limit)
         return [_shown(row) for row in await self._db.read(lambda connection: connection.execute(query).all())]
 
+    async def to_review(self, tenant: str, limit: int) -> list[Asset]:
+        """By priority, and then by how long they have waited."""
+        query = select(*_SHOWN).where(*_matching(tenant, Query(state=State.IN_REVIEW)))
+        query = query.order_by(assets.c.priority, assets.c.state_since, assets.c.id).limit(limit)
+        return [_shown(row) for row in await self._db.read(lambda connection: connection.execute(query).all())]
+
     async def counts(self, tenant: str, batch: str | None = None) -> dict[State, int]:
         query: Select[Any, Any] = select(assets.c.state, func.count()).group_by(assets.c.state)
         query = query.where(*_matching(tenant, Query(batch=batch)))
@@ -158,6 +164,8 @@ def _columns(asset: Asset, check_in: float = RECHECK_SECONDS) -> dict[str, Any]:
     return {
         "state": _DELETED if asset.deleted else asset.state.value,
         "state_since": asset.state_since.timestamp(),
+        "folded_title": asset.title.casefold(),
+        "priority": asset.priority,
         "error_code": asset.error.code.value if asset.error else None,
         "stored_bytes": asset.stored_bytes,
         "media_seconds": asset.facts.seconds if asset.facts and not asset.deleted else 0,
@@ -173,6 +181,9 @@ def _matching(tenant: str, wanted: Query) -> list[ColumnElement[bool]]:
     tests += [assets.c[name] == value for name, value in equal.items()]
     tests += [assets.c.state_since >= wanted.since.timestamp()] if wanted.since else []
     tests += [assets.c.state_since < wanted.until.timestamp()] if wanted.until else []
+    for word in (wanted.search or "").split():
+        in_title = assets.c.folded_title.contains(word.casefold(), autoescape=True)
+        tests.append(in_title | (assets.c.id == word) | (assets.c.external_id == word) | (assets.c.batch == word))
     return tests + ([assets.c.id < wanted.cursor] if wanted.cursor else [])
 
 

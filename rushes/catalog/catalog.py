@@ -2,6 +2,7 @@ from typing import Self
 
 from rushes.catalog.alarms import Alarms
 from rushes.catalog.assets import Assets
+from rushes.catalog.claims import Claims
 from rushes.catalog.database import Database
 from rushes.catalog.keys import Keys
 from rushes.catalog.pauses import Pauses
@@ -14,6 +15,7 @@ class Catalog:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.assets = Assets(database)
+        self.claims = Claims(database)
         self.keys = Keys(database)
         self.alarms, self.pauses, self.rejections = Alarms(database), Pauses(database), Rejections(database)
         self.unsettled = Unsettled(database)

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, bindparam, select, update
 
 from rushes.catalog.database import Database
 from rushes.catalog.schema import keys, secrets
+from rushes.catalog.sessions import Sessions
 from rushes.model.caller import Caller, Key
 from rushes.model.errors import Code, RushesError
 
@@ -18,6 +19,7 @@ _BY_HASH, _BY_ID = (select(keys.c.record).where(by == bindparam("value")) for by
 class Keys:
     def __init__(self, database: Database) -> None:
         self._db = database
+        self.sessions = Sessions(database)
 
     async def issue(self, caller: Caller) -> Key:
         settled = caller.model_dump(include={"name", "tenant", "roles", "rate_limit"})

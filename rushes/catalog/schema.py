@@ -2,7 +2,7 @@ from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, I
 
 from rushes.catalog import review_schema
 
-VERSION = "0002"  # the newest migration
+VERSION = "0003"  # the newest migration
 
 metadata = MetaData()
 rejections, pauses, alarms = review_schema.define(metadata)
@@ -28,6 +28,8 @@ assets = Table(
     Column("version", BigInteger, nullable=False),
     Column("record", Text, nullable=False),
     Column("job", Text, nullable=False),
+    Column("folded_title", Text, nullable=False, server_default=""),  # SQLite knows the cases of ASCII only
+    Column("priority", Integer, nullable=False, server_default="3"),
     Index("assets_by_tenant", "tenant", "id"),
     Index("assets_by_state", "tenant", "state", "id"),
     Index("assets_by_error", "tenant", "error_code", "id"),
@@ -63,6 +65,23 @@ keys = Table(
     Column("tenant", Text, nullable=False),
     Column("record", Text, nullable=False),
     Index("keys_by_hash", "sha256", unique=True),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("caller", Text, nullable=False),
+    Column("expires_at", Double, nullable=False),
+)
+
+claims = Table(
+    "claims",
+    metadata,
+    Column("asset_id", Text, ForeignKey("assets.id", ondelete="CASCADE"), primary_key=True),
+    Column("holder", Text, nullable=False),
+    Column("actor", Text, nullable=False),
+    Column("expires_at", Double, nullable=False),
 )
 
 secrets = Table(

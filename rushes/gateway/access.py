@@ -1,4 +1,4 @@
-"""From a token to a caller: API keys, upload tickets, rate limits, and acting for a person."""
+"""From a token to a caller: API keys, sessions, upload tickets, rate limits, and acting for a person."""
 
 import hmac
 import math
@@ -32,6 +32,14 @@ class Access:
             raise RushesError(Code.INVALID_REQUEST, f"A person's name is one line of {_LONGEST_NAME} letters at most.")
         return caller.replace(person=person)
 
+    async def visitor(self, cookie: str, metered: bool = True) -> Caller:
+        """The person behind a console session. A page full of pictures is not `metered`."""
+        caller = await self._keys.sessions.caller(cookie)
+        await self.confirm(caller.replace(session=None))
+        if metered:
+            self._spend(caller.key_id or f"{caller.tenant}/{caller.name}", caller)
+        return caller
+
     async def uploader(self, token: str | None) -> Caller:
         """As `caller`, and also the holder of a ticket. Nothing but uploads may take this one."""
         if not token or not token.startswith(_TICKET):
@@ -47,9 +55,11 @@ class Access:
         return issuer.replace(roles=frozenset(), ticket_for=(asset_id, int(generation)))
 
     async def confirm(self, caller: Caller) -> None:
-        """For requests that last: the key may have been revoked since."""
+        """For requests that last: the key may have been revoked since, or the session ended."""
         if caller.key_id:
             await self._keys.holder(caller.key_id)
+        if caller.session:
+            await self._keys.sessions.holder(caller.session)
 
     def ticket(self, caller: Caller, asset: Asset, expiry: datetime) -> str:
         terms = f"{asset.id}.{asset.intake.generation}.{caller.key_id}.{int(expiry.timestamp())}"

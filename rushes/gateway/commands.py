@@ -14,7 +14,9 @@ from rushes.model.requests import Changes, Reencode, SourceRequest, Subtitles, V
 class Commands(Creation):
     async def decide(self, caller: Caller, asset_id: str, approved: bool, verdict: Verdict) -> Asset:
         decision = Decision(approved=approved, actor=caller.actor, **dict(verdict))
-        return await self._send(caller, await self._as(Role.REVIEW, caller, asset_id), names.DECIDE_UPDATE, decision)
+        asset = await self._as(Role.REVIEW, caller, asset_id)
+        await self.catalog.claims.check(asset.id, caller)
+        return await self._send(caller, asset, names.DECIDE_UPDATE, decision)
 
     async def cancel(self, caller: Caller, asset_id: str) -> Asset:
         asset = await self._as(Role.SUBMIT, caller, asset_id)

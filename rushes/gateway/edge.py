@@ -1,4 +1,4 @@
-"""What an HTTP request meets before its route: a bound on its size, and for uploads CORS and tus's framing."""
+"""What an HTTP request meets before its route: a bound on its size, CORS and tus's framing, the console's headers."""
 
 import re
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from rushes.gateway.console.headers import headers_for
 from rushes.gateway.tus import VERSION
 from rushes.model import limits
 
@@ -26,16 +27,22 @@ class Edge:
         upload = scope["type"] == "http" and _UPLOADS.fullmatch(scope["path"])
         if not (upload and scope["path"].endswith("/source")):
             receive = _bounded(receive)
+        if fields := headers_for(scope.get("path", "")):
+            send = _adding(fields, send)
         await (self._uploads if upload else self._app)(scope, receive, send)
 
     async def _tus(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def versioned(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                MutableHeaders(scope=message)["Tus-Resumable"] = VERSION
-            await send(message)
-
         method = Headers(scope=scope).get("X-HTTP-Method-Override", scope["method"])
-        await self._app({**scope, "method": method.upper()}, receive, versioned)
+        await self._app({**scope, "method": method.upper()}, receive, _adding({"Tus-Resumable": VERSION}, send))
+
+
+def _adding(fields: dict[str, str], send: Send) -> Send:
+    async def added(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            MutableHeaders(scope=message).update(fields)
+        await send(message)
+
+    return added
 
 
 def _bounded(receive: Receive) -> Receive:

@@ -6,6 +6,7 @@ from collections import OrderedDict
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
+from rushes.gateway.console.media import admit
 from rushes.gateway.previews import GROWING, is_growing
 from rushes.gateway.service import Service
 from rushes.model.asset import Asset
@@ -34,7 +35,7 @@ def file_routes(service: Service) -> APIRouter:
 
     @router.api_route("/preview/{asset_id}/{revision}/{ticket}/{name:path}", methods=["GET", "HEAD"])
     async def preview(asset_id: str, revision: str, ticket: str, name: str, request: Request) -> Response:
-        service.previews.check(asset_id, revision, ticket)
+        await admit(service, request, asset_id, revision, ticket)
         if (asset := await service.catalog.assets.get(asset_id)).deleted or asset.state == State.WITHDRAWN:
             raise RushesError(Code.NOT_FOUND, "There is no such file.")
         private = service.stores.of(asset_id).private

@@ -9,6 +9,7 @@ from fastapi import Query as InQuery
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from rushes.gateway.bearer import IdempotencyKey, Who
+from rushes.gateway.console.routes import add_console
 from rushes.gateway.edge import Edge
 from rushes.gateway.files import file_routes
 from rushes.gateway.moderation_routes import moderation_routes
@@ -38,6 +39,7 @@ def create_app(service: Service) -> FastAPI:
     for routes in (_asset_routes, _command_routes, moderation_routes, upload_routes, _bulk_routes, _admin_routes):
         app.include_router(routes(service), prefix="/v1", responses=DOCUMENTED)
     app.include_router(file_routes(service))
+    add_console(app, service)
     app.add_middleware(Edge, origins=service.settings.allow_origins)
     answer_with_problems(app)
     return app

@@ -46,6 +46,10 @@ class Runs:
     def __init__(self, client: Client, catalog: Catalog) -> None:
         self._client, self._catalog = client, catalog
 
+    @property
+    def client(self) -> Client:
+        return self._client
+
     async def start(self, asset: Asset, job: Job | None = None, **signal: Any) -> None:
         """Harmless if it is running."""
         job = job or await self._catalog.assets.job(asset.id)

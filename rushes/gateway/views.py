@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from rushes.catalog import usage
 from rushes.catalog.catalog import Catalog
 from rushes.gateway.access import Access
+from rushes.gateway.console.headers import unsigned
 from rushes.gateway.previews import Previews
 from rushes.gateway.runs import Runs
 from rushes.model.asset import Asset, Event, Page
@@ -89,6 +90,7 @@ class Views:
         reviewing = asset.state in (State.IN_REVIEW, State.REJECTED) and caller.may(Role.REVIEW)
         preview = self.previews.urls(asset) if reviewing or asset.state == State.PUBLISHED else {}
         preview = preview or (self.previews.growing(asset) if caller.may(Role.REVIEW) else {})
+        preview = unsigned(preview) if caller.session else preview
         return asset.published_at(self.stores.published_url(asset.id, self.url)).replace(preview=preview)
 
     async def _live(self, caller: Caller, asset: Asset) -> Asset:

@@ -26,6 +26,7 @@ class Caller(Model):
     key_id: str = ""
     person: str | None = Field(None, exclude=True)
     ticket_for: tuple[str, int] | None = Field(None, exclude=True)  # the one asset and generation that it may upload
+    session: str | None = Field(None, exclude=True)  # its id, if the request comes from the console
 
     @property
     def actor(self) -> str:

@@ -99,14 +99,21 @@ _BUILT_IN: dict[str, dict[str, Any]] = {
 }
 
 
+def _files(folder: Path) -> dict[str, Path]:
+    return {path.stem: path for pattern in ("*.yml", "*.yaml") for path in folder.glob(pattern)}
+
+
+def profile_names(folder: Path) -> list[str]:
+    return sorted({*_files(folder), *_BUILT_IN})
+
+
 def named_profile(name: str, folder: Path) -> Profile:
     """The operator's profile of that name, or else the built-in one."""
-    files = {path.stem: path for pattern in ("*.yml", "*.yaml") for path in folder.glob(pattern)}
-    if name in files:
+    if name in (files := _files(folder)):
         return load_profile(files[name])
     if name in _BUILT_IN:
         return parse(Profile, _BUILT_IN[name], name)
-    known = ", ".join(sorted({*files, *_BUILT_IN}))
+    known = ", ".join(profile_names(folder))
     raise RushesError(Code.INVALID_REQUEST, f"There is no profile {name!r}. There are: {known}.")
 
 

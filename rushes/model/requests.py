@@ -126,6 +126,7 @@ class Selection(Strict):
 
 class Query(Selection):
     state: State | None = None
+    search: Line | None = Field(None, description="Each word is part of the title, or an id, external_id or batch.")
     limit: int = Field(50, ge=1, le=limits.BULK_ITEMS)
 
 

@@ -6,6 +6,7 @@ import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import column, table
 
 from rushes.catalog import schema, usage
 from rushes.catalog.assets import Claim
@@ -121,3 +122,43 @@ async def test_only_assets_that_may_lack_a_run_come_up_for_a_check(catalog, monk
     assert await catalog.unsettled.due() == [lost.id]
     await catalog.unsettled.checked([lost.id])
     assert await catalog.unsettled.due() == []
+
+
+async def test_search_takes_words_as_text_in_any_case(catalog):
+    street, sale = await add(catalog, title="Große STRASSE é"), await add(catalog, title="50% off", external_id="x_1")
+
+    async def found(search):
+        return [asset.id for asset in await catalog.assets.newest(street.tenant, Query(search=search), 10)]
+
+    assert await found("É straße") == await found(street.id) == [street.id]
+    assert await found("%") == await found("x_1") == [sale.id]
+    assert await found("_") == await found("off straße") == []
+
+
+async def test_of_racing_claims_one_stands_until_it_expires(catalog):
+    asset = await add(catalog)
+    people = [Caller(name=f"p{number}", roles={"review"}, session=f"s{number}") for number in range(8)]
+    claims = await asyncio.gather(*(catalog.claims.take(asset.id, person, 60) for person in people))
+    (holder,) = (person for person, claim in zip(people, claims, strict=True) if claim.mine)
+    other = next(person for person in people if person is not holder)
+    assert await refusal(catalog.claims.check(asset.id, other)) == "wrong_state"
+    await catalog.claims.take(asset.id, holder, 0)
+    assert (await catalog.claims.take(asset.id, other, 60)).mine
+
+
+async def test_a_session_expires(catalog):
+    caller, sessions = Caller(name="p", roles={"review"}), catalog.keys.sessions
+    assert (await sessions.caller(await sessions.begin(caller, 60))).roles == caller.roles
+    assert await refusal(sessions.caller(await sessions.begin(caller, 0))) == "unauthenticated"
+
+
+async def test_an_upgrade_makes_earlier_assets_searchable(url):
+    database, record = Database(url), '{"id": "1", "title": "Straße", "priority": 1}'
+    zeros = dict.fromkeys(("state_since", "stored_bytes", "media_seconds", "version"), 0)
+    row = zeros | dict.fromkeys(("id", "tenant", "state", "metadata", "job"), "1") | {"record": record}
+    await database.write(lambda connection: upgrade(connection, "0002"))
+    await database.write(lambda c: c.execute(table("assets", *map(column, row)).insert(), row))
+    await database.migrate()
+    found = await database.read(lambda c: c.execute(schema.assets.select()).one())
+    assert (found.folded_title, found.priority) == ("strasse", 1)
+    database.engine.dispose()

@@ -1,0 +1,79 @@
+"""What the console shows besides assets."""
+
+from datetime import datetime
+from typing import Literal
+
+from rushes.model.asset import Asset
+from rushes.model.base import Model
+from rushes.model.requests import Approvals, Grounds
+
+
+class Claim(Model):
+    """One person is reviewing the asset, and until it expires nobody else can decide."""
+
+    actor: str
+    mine: bool
+    expires_at: datetime
+
+
+class Waiting(Model):
+    asset: Asset
+    claim: Claim | None
+
+
+class ReviewQueue(Model):
+    total: int
+    items: list[Waiting]  # the first of them, in the order in which they should be reviewed
+
+
+class Decisions(Approvals, Grounds):
+    """One verdict on several assets."""
+
+    approved: bool
+
+
+class Finding(Model):
+    """Something for the reviewer to look at. Without times, in seconds, it is about the whole asset."""
+
+    kind: str
+    label: str
+    start: float | None = None
+    end: float | None = None
+
+
+class Inspection(Model):
+    findings: list[Finding]
+    source: dict[str, str] = {}  # what the probe saw, beyond the asset's facts
+    tags: dict[str, str] = {}
+
+
+class Step(Model):
+    """An activity of a run."""
+
+    summary: str
+    state: Literal["queued", "running", "done", "failed", "cancelled"] = "queued"
+    queued_at: datetime
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    host: str | None = None
+    attempt: int = 1
+    failure: str | None = None  # of the latest attempt that failed
+
+
+class Run(Model):
+    steps: list[Step]
+    notice: str | None = None  # why steps are missing
+    url: str | None = None  # in Temporal UI
+
+
+class Worker(Model):
+    name: str
+    slots: int | None = None
+    device: str | None = None
+
+
+class QueueLoad(Model):
+    name: str
+    backlog: int
+    oldest_seconds: float
+    workers: list[Worker]
