@@ -45,6 +45,10 @@ def camera(seconds):
     return built(f"camera{seconds}.mp4", "", *looped, *tracks, "-t", seconds)
 
 
+def looped(path, seconds):
+    return built(f"{path.stem}-looped{seconds}.mp4", "-stream_loop -1 -i", path, "-c", "copy", "-t", seconds)
+
+
 @dataclass(frozen=True)
 class Clip:
     path: Path

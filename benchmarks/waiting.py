@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import aiohttp
 
@@ -58,17 +59,18 @@ async def slow_upload(client, stack, folder):
 
 async def first_preview(client, stack, folder):
     """Until the playlists name a first segment of picture and of sound. It is then decoded, as a check."""
-    for seconds in (60, 3600):
-        path = sources.camera(seconds)
+    for path in (sources.camera(60), sources.looped(sources.CLIPS["concert"]().path, 60), sources.camera(3600)):
         asset = await client.create(NewAsset(size=path.stat().st_size, profile=FULL_ENCODE))
-        await client.upload(asset.id, path)
+        # Without its index ahead, so that nothing has been encoded by the last byte.
+        with mock.patch("rushes.client.rest.trailing_index", return_value=b""):
+            await client.upload(asset.id, path)
         started = time.perf_counter()
         url = (await until(client, asset, lambda now: now.preview)).preview["hls"]
         wait = time.perf_counter() - started
         first = "-live_start_index 0 -i", url, "-map", "0:v:0", "-frames:v", 50, "-f", "framecrc", "-"
         assert (await asyncio.to_thread(ffmpeg, *first)).count(b"\n0,") == 50
         await client.cancel(asset.id)
-        print(f"first preview of {seconds} s ({path.stat().st_size / 1e6:.0f} MB): {wait:.2f} s")
+        print(f"first preview of {path.stem} ({path.stat().st_size / 1e6:.0f} MB): {wait:.2f} s")
         await asyncio.sleep(2)
 
 

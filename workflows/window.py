@@ -66,7 +66,7 @@ class Window:
             Task(work=self._work, kind=series.kind, index=item.index, share=series.share / series.count),
             policy=self._policy,
             queue=Queue.GPU if on_gpu else Queue.CPU,
-            summary=", ".join(filter(None, [_name(item), series.label])),
+            summary=", ".join(filter(None, [_name(item), series.other_labels.get(item.index, series.label)])),
             hours=6,
             patience=self._policy.gpu_wait_seconds if on_gpu else None,
         )

@@ -46,7 +46,7 @@ async def encode_chunk(
             (runner.out / "storyboard").mkdir(parents=True)
             try:
                 tail = await runner.run(command(plan, chunk, seek, url, image), frames=end - first)
-                tracks = [await asyncio.to_thread(_prove, runner, video, chunk, rung) for rung in video.rungs]
+                tracks = [await asyncio.to_thread(_prove, runner, video, chunk, rung) for rung in video.rungs_of(chunk)]
             except (Refused, _FramesMissing) as error:
                 # From a bad starting point nothing may decode at all, which ffmpeg takes for a failure.
                 if seek is chunk.seeks[-1] and isinstance(error, Refused):
@@ -58,7 +58,7 @@ async def encode_chunk(
                 ranges = {rung.hdr for rung in video.rungs}
                 references = _pictures(plan, chunk, _opened(plan, seek, url), image, ranges)
                 scores = await score(runner, video, references, tracks)
-        thumbnails = storyboard.read_thumbnails(runner, video, first, end)
+        thumbnails = storyboard.read_thumbnails(runner, video, first, end) if _has_thumbnails(video, chunk) else ()
         return Product(tracks=tuple(tracks), thumbnails=thumbnails, scores=tuple(scores))
     span = f"{float(first / video.rate):.1f} s and {float(end / video.rate):.1f} s"
     raise RushesError(Code.UNDECODABLE, f"Some of the picture between {span} cannot be decoded.", tail)
@@ -70,9 +70,10 @@ def command(plan: Plan, chunk: Chunk, seek: Seek, url: str, image: str | None) -
     first, end = video.boundaries[chunk.first], video.boundaries[chunk.last]
     starts = [f"eq(n,{start - first})" for start in video.boundaries[chunk.first : chunk.last]]
     outputs, on_card = [], video.device != "cpu"
-    for hdr, frames in _pictures(plan, chunk, stream, image, {False, *(rung.hdr for rung in video.rungs)}).items():
-        rungs = [rung for rung in video.rungs if rung.hdr == hdr and not rung.copied]
-        for rung in rungs:
+    encoded = [rung for rung in video.rungs_of(chunk) if not rung.copied]
+    ranges = {rung.hdr for rung in encoded} | ({False} if _has_thumbnails(video, chunk) else set())
+    for hdr, frames in _pictures(plan, chunk, stream, image, ranges).items():
+        for rung in (rung for rung in encoded if rung.hdr == hdr):
             # Each rung is scaled from the one above it, which is cheaper than from the top.
             frames = gpu.scaled(frames, rung) if on_card else frames.filter("scale", rung.width, rung.height)
             copies = frames.filter("setsar", 1).split()
@@ -80,11 +81,15 @@ def command(plan: Plan, chunk: Chunk, seek: Seek, url: str, image: str | None) -
             options = {**encoder_options(rung, video, plan.profile.video), **_packaging(video, first)}
             keys = f"expr:{total(starts)}"
             outputs.append(own.output(f"{rung.name}.mp4", fps_mode="passthrough", force_key_frames=keys, **options))
-        if not hdr:
+        if not hdr and _has_thumbnails(video, chunk):
             outputs += storyboard.outputs(frames, video, first, end)
-    if video.rungs[0].copied:
+    if video.rungs_of(chunk)[0].copied:
         outputs.append(_copied(plan, video, stream, first, end))
     return ["-copyts", "-filter_complex_threads", "1", *ffmpeg.merge_outputs(*outputs).get_args()]
+
+
+def _has_thumbnails(video: VideoPlan, chunk: Chunk) -> bool:
+    return video.rungs[-1] in video.rungs_of(chunk)
 
 
 def _opened(plan: Plan, seek: Seek, url: str) -> Node:
@@ -112,7 +117,7 @@ def _pictures(plan: Plan, chunk: Chunk, stream: Node, image: str | None, ranges:
     pictures = {}
     for hdr in sorted(ranges):
         # Thumbnails are SDR even where every rung is HDR.
-        top = next((rung for rung in video.rungs if rung.hdr == hdr), video.rungs[-1].replace(hdr=hdr))
+        top = next((rung for rung in video.rungs_of(chunk) if rung.hdr == hdr), video.rungs[-1].replace(hdr=hdr))
         on_card = video.device != "cpu"
         pictures[hdr] = gpu.scaled(copies[hdr], top) if on_card else filters.conformed(copies[hdr], video.picture, top)
         if image and plan.profile.watermark:

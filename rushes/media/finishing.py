@@ -63,7 +63,7 @@ async def make_pictures(runner: Runner, plan: Plan, made: Product, files: Files)
         moving = filters.for_webp(moving.filter("scale", *filters.fitted(video.rungs[-1], _PREVIEW_SIDE)))
         outputs = ffmpeg.merge_outputs(
             poster.output("out/poster.jpg", vframes=1, update=1, flags="+bitexact", **{"q:v": 3}, **CLEAN),
-            moving.output("out/preview.webp", vcodec="libwebp", loop=0, quality=60, compression_level=1, **CLEAN),
+            moving.output("out/preview.webp", vcodec="libwebp", loop=0, quality=60, compression_level=0, **CLEAN),
         )
         await runner.run(outputs.get_args())
     return Product(entries={"poster": "poster.jpg", "animation": "preview.webp"})

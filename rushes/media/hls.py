@@ -66,9 +66,9 @@ def _master(plan: Plan, made: Product) -> Iterator[str]:
     groups = ',AUDIO="audio"' * bool(sounds) + ',SUBTITLES="subtitles"' * bool(plan.texts)
     sound_peak = max(map(bitrate.peak, sounds), default=0)
     sound_average = max(map(bitrate.average, sounds), default=0)
-    rungs = {rung.name: rung for rung in plan.video.rungs}
+    by_name = {track.name: track for track in tracks}
     hdr = "PQ" if plan.video.picture.transfer == "smpte2084" else "HLG"
-    for rung, track in ((rungs[track.name], track) for track in tracks if track.kind == "video"):
+    for rung, track in ((rung, by_name[rung.name]) for rung in plan.video.rungs if rung.name in by_name):
         codecs = ",".join(dict.fromkeys([*track.codecs.split(","), *(sound.codecs for sound in sounds)]))
         yield (
             f"#EXT-X-STREAM-INF:BANDWIDTH={bitrate.peak(track) + sound_peak},"

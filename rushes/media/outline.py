@@ -17,7 +17,13 @@ def encode_series(plan: Plan) -> tuple[Series, ...]:
     return (
         Series(kind=Kind.SOUND, count=pieces, share=sound),
         Series(kind=Kind.TEXT, count=bool(plan.texts and plan.whole)),
-        Series(kind=Kind.CHUNK, count=len(plan.video.chunks), label="+".join(plan.facts.rungs), share=0.97 - sound),
+        Series(
+            kind=Kind.CHUNK,
+            count=len(plan.video.chunks),
+            label="+".join(plan.facts.rungs),
+            other_labels={n: "+".join(chunk.only) for n, chunk in enumerate(plan.video.chunks) if chunk.only},
+            share=0.97 - sound,
+        ),
     )
 
 

@@ -72,16 +72,14 @@ def keyframe_boundaries(
     keys = [key.packet for key in run.keys]
     if not whole:  # its last GOP is not all there
         frames = keys.pop() if len(keys) > 1 else 0
-    numbers = [divmod(pts - int(start), int(step)) for pts in run.pts[: None if whole else frames]]
-    if not frames or profile.trim != Trim() or sorted(numbers) != [(n, 0) for n in range(frames)]:
+    if not frames or profile.trim != Trim() or (whole and len(run.pts) != frames):
         return None
-    if any(decoded - shown > delay for decoded, (shown, _) in enumerate(numbers)):
-        return None
-    if (
-        any(numbers[key][0] != key for key in keys)
-        or max(b - a for a, b in pairwise([*keys, frames])) > _LONGEST_GOP * rate
-    ):
-        return None
+    for first, end in pairwise([*keys, frames]):
+        grid, gop = range(int(start + first * step), int(start + end * step), int(step)), run.pts[first:end]
+        if len(gop) > _LONGEST_GOP * rate or gop[0] != grid[0] or sorted(gop) != list(grid):
+            return None
+        if any(slot - pts > delay * grid.step for slot, pts in zip(grid, gop, strict=True)):
+            return None
     boundaries = _segments(keys, frames, rate, profile.video.segment_seconds)
     peak = max(8 * sum(run.sizes[a:b]) * rate / max(Fraction(b - a), 2 * rate) for a, b in pairwise(boundaries))
     if peak > _PEAK * top.max_kbps * 1000:

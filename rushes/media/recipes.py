@@ -34,7 +34,7 @@ def _own(plan: Plan, kind: Kind, index: int) -> object:
         assert plan.video
         chunk = plan.video.chunks[index]
         edges = plan.video.boundaries[chunk.first : chunk.last + 1]
-        return chunk.first, edges, min(plan.video.last_frame, edges[-1] + int(plan.video.rate))
+        return chunk.first, chunk.only, edges, min(plan.video.last_frame, edges[-1] + int(plan.video.rate))
     if kind == Kind.SOUND:
         piece = piece_of(plan, index)
         return piece, plan.sounds[piece.track].model_dump_json(exclude={"seconds"})

@@ -73,7 +73,9 @@ async def _mp4_size(source: Readable) -> int | None:
         if size < 8 or (at + size > source.size and kind not in _MP4_MEDIA):
             break  # a box that runs to the end, or a maker's own trailer
         at += size
-    if at <= source.size and b"moov" not in kinds and b"meta" not in kinds:
+    if at <= source.size and b"moov" not in kinds:
+        if b"meta" in kinds:  # HEIC or AVIF, of which ffmpeg would show one tile
+            raise RushesError(Code.NOT_MEDIA, "The file is a photo, not video or sound.")
         raise RushesError(Code.TRUNCATED, "The file is cut short: its index (the moov box) is missing.")
     return at if at >= source.size else None
 

@@ -31,7 +31,7 @@ class Cuts:
         if not earlier or not earlier.video:
             return cls(slots)
         ends = (earlier.video.boundaries[chunk.last] for chunk in earlier.video.chunks)
-        return cls(slots, (0, *ends), earlier.pieces)
+        return cls(slots, sorted({0, *ends}), earlier.pieces)
 
 
 class Keyframe(NamedTuple):
@@ -106,3 +106,11 @@ def chunks_at(
         return (*(keyframes[number].seek for number in (best, earlier) if number > 0), Seek())
 
     return tuple(Chunk(first=a, last=b, seeks=seeks(boundaries[a])) for a, b in pairwise(edges))
+
+
+def low_rung_first(chunks: tuple[Chunk, ...], rungs: Sequence[Rung]) -> tuple[Chunk, ...]:
+    """The opening is decoded twice, so that the reviewer does not wait for the costly rungs."""
+    if not chunks or len(rungs) < 2:
+        return chunks
+    names = tuple(rung.name for rung in rungs)
+    return (chunks[0].replace(only=names[-1:]), chunks[0].replace(only=names[:-1]), *chunks[1:])

@@ -3,6 +3,7 @@
 The rule for jumps: where time steps back, or no stream has anything for long, the gap is closed.
 """
 
+from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -95,13 +96,15 @@ def lane_of(packets: Packets, lag: int = 0, first_decoded: int | None = None) ->
             floor = min(floor, first_decoded)
         opened = True
         shown = (time for n, time in enumerate(clock[first:], first) if time >= floor and n not in run.hidden)
-        lane.runs += _stretches(epoch, run, clock, sorted(shown), packets.stream.time_base)
+        lane.runs += _stretches(epoch, run, clock, array("q", sorted(shown)), packets.stream.time_base)
     if video and lane.runs:
         _mend_tails(lane)
     return lane
 
 
-def _stretches(epoch: int, run: Run, clock: Sequence[int], times: list[int], time_base: Fraction) -> Iterator[Placed]:
+def _stretches(
+    epoch: int, run: Run, clock: Sequence[int], times: Sequence[int], time_base: Fraction
+) -> Iterator[Placed]:
     gap = int(LONG_GAP / time_base)
     cuts = [number for number, (a, b) in enumerate(pairwise(times), 1) if b - a > gap]
     keys = sorted((clock[key.packet], key.position) for key in run.keys)

@@ -20,6 +20,7 @@ from rushes.model.profile import Profile
 _OVERHANG = Fraction(1, 10)
 # Seconds at the end of an unfinished source that are left alone: reordered frames may still be missing there.
 UNSETTLED = Fraction(3, 2)
+_BRIEF = 12  # seconds; such a title is ready about as soon as its opening would be
 
 
 def plan_video(survey: Survey, heard: list[Lane], profile: Profile, cuts: tiling.Cuts) -> tuple[Timeline, VideoPlan]:
@@ -60,6 +61,9 @@ def plan_video(survey: Survey, heard: list[Lane], profile: Profile, cuts: tiling
     edges = tiling.chunk_edges(boundaries, ready, longest, bool(spec.chunk_seconds), cuts)
     # The deinterlacer looks at the frame before. Without pts, a keyframe's time is known only roughly.
     lead = 3 if picture.interlaced or packets.lacks_pts else 0
+    chunks = tiling.chunks_at(edges, boundaries, rate, _keyframes(lane, survey.probe.container, origin), lead)
+    if not (spec.chunk_seconds or spec.scores) and (not survey.whole or frames > _BRIEF * rate):
+        chunks = tiling.low_rung_first(chunks, rungs)
     return Timeline(spans=spans, origin=origin, duration=frames / rate), VideoPlan(
         feed=lane.feed(survey.probe.selector(survey.video)),
         picture=picture,
@@ -68,7 +72,7 @@ def plan_video(survey: Survey, heard: list[Lane], profile: Profile, cuts: tiling
         first_frame=round((lane.start - origin) * rate),
         last_frame=last_frame,
         boundaries=boundaries,
-        chunks=tiling.chunks_at(edges, boundaries, rate, _keyframes(lane, survey.probe.container, origin), lead),
+        chunks=chunks,
         rungs=rungs,
     )
 

@@ -52,6 +52,7 @@ class Seek(Model):
 class Chunk(Model):
     first: int  # segments, the last one excluded
     last: int
+    only: tuple[str, ...] = ()  # its rungs, if not all
     seeks: tuple[Seek, ...]  # the cheapest first; the others serve when a keyframe is not what it claims
 
 
@@ -106,6 +107,9 @@ class VideoPlan(Model):
     chunks: tuple[Chunk, ...]
     rungs: tuple[Rung, ...]  # the largest first
     device: Literal["cpu", "nvdec", "nvenc"] = "cpu"
+
+    def rungs_of(self, chunk: Chunk) -> list[Rung]:
+        return [rung for rung in self.rungs if rung.name in chunk.only or not chunk.only]
 
     @staticmethod
     def delay_at(rate: Fraction) -> int:

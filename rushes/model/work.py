@@ -44,6 +44,7 @@ class Series(Model):
     count: int
     begun: int = 0  # the first so many need not be started: an earlier plan had the same
     label: str = ""
+    other_labels: dict[int, str] = {}
     share: float = 0  # of the progress bar, for the whole series
 
 

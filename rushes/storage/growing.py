@@ -1,9 +1,9 @@
-"""A title while it is being encoded, as HLS that grows. It is only for the reviewer's eyes: it is no revision."""
+"""The lowest rung of a title that is being encoded, as HLS that grows. It is for the reviewer, and is no revision."""
 
 from rushes.media import hls
 from rushes.media.outline import encode_series
 from rushes.model.plan import Plan
-from rushes.model.revision import Receipt, Stored
+from rushes.model.revision import Product, Receipt, Stored
 from rushes.model.work import Kind
 from rushes.storage import ahead, layout, receipts
 from rushes.storage.source import Source
@@ -33,8 +33,9 @@ class Growing:
                     break
                 finished.append(self._receipts.setdefault(folder, receipt))
         made = receipts.merged(finished)
-        if len(made.product.tracks) < len(plan.video.rungs) + len(plan.sounds):
+        tracks = tuple(t for t in made.product.tracks if t.kind == "audio" or t.name == plan.video.rungs[-1].name)
+        if len(tracks) <= len(plan.sounds):
             return None
         self._files = made.files
-        playlist = hls.playlists(plan.replace(texts=()), made.product, growing=True).get(name)
+        playlist = hls.playlists(plan.replace(texts=()), Product(tracks=tracks), growing=True).get(name)
         return playlist + "#EXT-X-ENDLIST\n" * (ended and name != hls.MASTER) if playlist else made.files.get(name)

@@ -33,8 +33,9 @@ async def test_what_is_no_media(transcode, tmp_path, content, code):
     assert (await refused(transcode, tmp_path / "a.mp4")).code == code
 
 
-async def test_a_photo_is_no_media(make, transcode):
-    assert (await refused(transcode, make("a.jpg", pattern(), "-frames:v 1"))).code == Code.NOT_MEDIA
+@pytest.mark.parametrize(("name", "options"), [("a.jpg", ""), ("a.avif", "-c:v libsvtav1")])
+async def test_a_photo_is_no_media(make, transcode, name, options):
+    assert (await refused(transcode, make(name, pattern(), "-frames:v 1", options))).code == Code.NOT_MEDIA
 
 
 @pytest.mark.parametrize(

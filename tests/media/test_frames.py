@@ -166,3 +166,17 @@ async def test_a_browser_recording_is_measured_from_its_packets(make, transcode,
     result = await transcode(make(name, pattern(seconds=3), tone(3), options))
     assert len(judge.frame_numbers(result.rungs[0])) == 90
     assert result.plan.facts.seconds == 3
+
+
+@pytest.mark.parametrize("passthrough", [False, True])
+async def test_the_opening_of_the_lowest_rung_is_a_chunk_of_its_own(make, transcode, passthrough):
+    source = make("a.mp4", numbered(10, 20, ",setparams=colorspace=bt709"), X264, "-g 20 -sc_threshold 0")
+    result = await transcode(source, video={"rungs": [180, 90], "passthrough": passthrough})
+    assert [(c.first, c.last, c.only) for c in result.plan.video.chunks[:3]] == [
+        (0, 1, ("90p",)),
+        (0, 1, ("180p",)),
+        (1, 3, ()),
+    ]
+    assert_numbers(result, range(200))
+    assert [rung.parent.name for rung in result.rungs] == ["180p", "90p"]
+    assert (result / "storyboard.vtt").read_text().count("-->") == 20
