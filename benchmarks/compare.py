@@ -21,7 +21,7 @@ import yaml
 from matplotlib.figure import Figure
 
 from benchmarks import peers, sources
-from rushes.model.profile import Video
+from rushes.model.profile import Video, named_profile
 from tests.support.stack import Processes
 from tests.support.tools import ffprobe
 
@@ -138,6 +138,11 @@ def compare(rushes, stack, clip, names, folder):
         rows["peertube"] = row("peertube", ours, peer := judged(runs.pop("peertube"), clip))
         if copied:
             rows["passthrough"] = row("passthrough", judged(copied, clip), peer)
+    for name in ("fast", "efficient") if clip.conforms else ():
+        video = named_profile(name, folder).video
+        with sources.quiet():
+            other = run_rushes(rushes, stack, clip, folder / name, preset=video.preset, crf=video.crf)
+        row(f"the {name} profile, against the default", judged(other, clip), ours)
     if runs:
         rungs = [{"size": size, "crf": PROBE_CRF, "max_kbps": 25 * size} for size in clip.rungs]
         probe = judged(run_rushes(rushes, stack, clip, folder / "probe", rungs=rungs), clip)
