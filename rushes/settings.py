@@ -40,7 +40,7 @@ class Settings(BaseSettings):
     catalog: str | None = None
     private_store: str | None = None
     public_store: str | None = None
-    public_url: str | None = None
+    public_url: str | None = Field(None, pattern="^https?://")
 
     allow_networks: Annotated[list[IPv4Network | IPv6Network], NoDecode, BeforeValidator(_split)] = []
     allow_s3_prefixes: Annotated[list[str], NoDecode, BeforeValidator(_split)] = []

@@ -78,7 +78,9 @@ async def config(settings: Settings) -> str:
 
 async def storage(settings: Settings) -> str:
     async with opened(settings) as (stores, _):
-        for store in (each for pair in (stores, *stores.named.values()) for each in (pair.private, pair.public)):
+        pairs = (stores, *stores.named.values())
+        origins = [origin.store for pair in pairs for origin in pair.origins.values()]
+        for store in (*(pair.private for pair in pairs), *origins):
             key = f"doctor/{secrets.token_hex(8)}"
             try:
                 created = [await store.create(key, b"first"), await store.create(key, b"second")]

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rushes.cli import assets, batches, revising, tenant
+from rushes.cli import assets, batches, moderation, revising, tenant
 from rushes.cli.frame import FAILED, REJECTED, Json, Md5, ProfileOption, Sha256, SubtitleFiles, command
 from rushes.model.names import DEFAULT_PORT, Queue
 from rushes.model.state import State
-from workers import keys
+from workers import keys, pausing
 
 if TYPE_CHECKING:
     from rushes.settings import LocalStack, Settings
@@ -31,6 +31,8 @@ app = typer.Typer(
 )
 app.add_typer(assets.app)
 app.add_typer(revising.app)
+app.add_typer(moderation.app)
+app.add_typer(pausing.app)
 app.add_typer(tenant.app)
 app.add_typer(batches.app, name="batch")
 app.add_typer(keys.app, name="keys")

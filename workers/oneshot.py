@@ -16,6 +16,7 @@ from rushes.gateway.service import Service
 from rushes.model.asset import Asset
 from rushes.model.caller import Caller, Role
 from rushes.model.names import Queue
+from rushes.model.policy import PublishPolicy, Retention
 from rushes.model.profile import named_profile
 from rushes.model.requests import NewAsset, Verdict
 from rushes.model.state import AT_REST, State
@@ -43,6 +44,7 @@ class Order:
 async def run_once(settings: Settings, home: Path, server: DevServer, order: Order) -> Asset:
     # Never the stores or the catalog that the environment names for a real deployment.
     private = {"home": home, "catalog": None, "config": None, "private_store": None, "public_store": None}
+    private |= {"url": None, "public_url": None}
     settings = settings.model_copy(update={**private, "profiles": settings.profiles_folder})
     caller = Caller(name=getpass.getuser(), roles=frozenset({Role.ADMIN}))
     async with AsyncExitStack() as stack:
@@ -57,6 +59,9 @@ async def run_once(settings: Settings, home: Path, server: DevServer, order: Ord
         for worker in await stack.enter_async_context(build_workers(settings, client, stores, catalog, queues)):
             await stack.enter_async_context(worker)
         service = await Service.open(settings, catalog, stores, client)
+        # One person decides, once, and gets plain files.
+        review = service.policy.review.replace(when="after", approvers=1)
+        service.policy = service.policy.replace(review=review, publish=PublishPolicy(), retention=Retention())
 
         asset = await service.create(caller, order.request)
         if order.file:

@@ -17,6 +17,7 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxR
 from activities.harness import BEAT_SECONDS, Harness
 from activities.ingest import IngestActivities
 from activities.plan import PlanActivities
+from activities.publish import PublishActivities
 from activities.record import RecordActivities
 from activities.revision import RevisionActivities
 from activities.transcode import TranscodeActivities
@@ -69,7 +70,8 @@ async def build_workers(
                     "sticky_queue_schedule_to_start_timeout": timedelta(seconds=2),
                 }
             if queue == Queue.IO:
-                groups: list[object] = [IngestActivities(settings, stores), RevisionActivities(settings, stores)]
+                groups: list[object] = [IngestActivities(settings, stores), RevisionActivities(stores)]
+                groups.append(PublishActivities(settings, stores))
                 if catalog and settings.config:
                     groups.append(WatchActivities(await Service.open(settings, catalog, stores, client)))
                 return {"activities": _activities(*groups), "max_concurrent_activities": _IO_SLOTS}

@@ -1,13 +1,18 @@
 """Putting an approved revision on every origin when its time has come, and taking revisions off them."""
 
-from temporalio import workflow
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from typing import Any
 
+from temporalio import workflow
+from temporalio.exceptions import FailureError
+
+from activities.publish import PublishActivities
 from activities.record import RecordActivities
-from activities.revision import RevisionActivities
 from rushes.model.asset import Decision, Verified
 from rushes.model.job import Live
 from rushes.model.state import State
-from rushes.model.work import Published
+from rushes.model.work import Keep, Release
 from rushes.tasks import together
 from workflows.record import Record, event
 from workflows.steps import within
@@ -20,16 +25,64 @@ class Publisher:
 
     async def publish(self, source: Verified, decision: Decision) -> None:
         record, revision = self._record, decision.revision
-        await self._wait_for_release()
-        public = await record.io(RevisionActivities.publish, revision, summary=f"publish {revision}", hours=24)
-        await self._announce(source, decision, public)
+        # If it was live before and is given up now, it must count as a leftover.
+        others = {name: since for name, since in record.job.superseded.items() if name != revision}
+        record.job = record.job.replace(superseded=others)
+        try:
+            release = await self._stage(revision)
+            await self._on_each(release.origins, PublishActivities.switch, release, "switch")
+        except FailureError:
+            with suppress(FailureError):  # what cannot be reached now is cleared when the asset comes to rest
+                await self.take_down(until_done=False)
+            raise
+        await self._announce(source, decision, release)
 
-    async def take_down(self) -> None:
-        asset = self._record.asset
-        abandoned = asset.revision if asset.decision and asset.decision.approved else None
-        await self._record.io(
-            RevisionActivities.take_down, abandoned, asset.live_revision, summary="take down", hours=6, until_done=True
-        )
+    async def _stage(self, revision: str) -> Release:
+        record = self._record
+        while True:
+            await self._wait_for_release()
+            playback = record.job.policy.publish.playback
+            release = await record.io(PublishActivities.plan_release, revision, playback, summary="origins", hours=1)
+            await self._on_each(release.origins, PublishActivities.stage, release, f"copy {revision} to")
+            if not await record.ask_catalog(RecordActivities.is_paused) and self._seconds_to_release() <= 0:
+                return release
+            await self.take_down(until_done=False)  # it was held back during the copy
+
+    async def take_down(self, until_done: bool = True) -> None:
+        """All but the live revision and those that it superseded."""
+        record, options = self._record, {"hours": 1, "until_done": until_done}
+        # Nothing may be taken down on the strength of a state that the catalog does not have yet.
+        await workflow.wait_condition(lambda: record.saved)
+        keep = Keep(live=record.asset.live_revision, superseded=tuple(record.job.superseded))
+        origins = await record.io(PublishActivities.origins_to_clear, keep, summary="find public leftovers", **options)
+        await self._on_each(origins, PublishActivities.take_down, keep, "take down from", until_done)
+
+    async def _on_each(
+        self,
+        origins: Sequence[str],
+        method: Callable[..., Awaitable[None]],
+        terms: object,
+        verb: str,
+        until_done: bool = False,
+    ) -> None:
+        """One origin's failure does not stop the others."""
+        failures = []
+
+        async def on(origin: str) -> None:
+            try:
+                await self._record.io(
+                    method, origin, terms, summary=f"{verb} {origin}", hours=24, until_done=until_done
+                )
+            except FailureError as error:
+                failures.append(error)
+
+        await together(*map(on, origins))
+        if failures:
+            raise failures[0]
+
+    def _seconds_to_release(self) -> float:
+        release_at = self._record.asset.release_at
+        return (release_at - workflow.now()).total_seconds() if release_at else 0
 
     async def _wait_for_release(self) -> None:
         while await self._waited():
@@ -38,24 +91,24 @@ class Publisher:
     async def _waited(self) -> bool:
         """Whether anything stood in the way. If so, something else may by now."""
         record, self.woken = self._record, False
-        paused = await record.ask_catalog(RecordActivities.is_paused)
-        release = record.asset.release_at
-        if release and (left := (release - workflow.now()).total_seconds()) > 0:
-            await within(left, "release time", lambda: record.asset.release_at != release)
+        if (left := self._seconds_to_release()) > 0:
+            release_at = record.asset.release_at
+            await within(left, "release time", lambda: record.asset.release_at != release_at)
             return True
-        if paused:
+        if await record.ask_catalog(RecordActivities.is_paused):
             await record.change(event("paused"))
             await together(workflow.wait_condition(lambda: self.woken))
-        return paused
+            return True
+        return self._seconds_to_release() > 0
 
-    async def _announce(self, source: Verified, decision: Decision, public: Published) -> None:
+    async def _announce(self, source: Verified, decision: Decision, release: Release) -> None:
         asset, job, now = self._record.asset, self._record.job, workflow.now()
         shown = {name: getattr(asset, name) for name in ("stage", "entries", "facts", "notes")}
         live = Live(edit=job.edit, source_sha256=source.sha256, decision=decision, since=now, **shown)
         superseded = job.superseded | ({asset.live_revision: now} if asset.live_revision else {})
         superseded.pop(decision.revision, None)
         self._record.job = job.replace(live=live, approved_proxy=None, superseded=superseded)
-        outputs = asset.replace(public_keys=public.keys).published_at(public.base_url).outputs
-        await self._record.enter(
-            State.PUBLISHED, live_revision=decision.revision, public_keys=public.keys, outputs=outputs
-        )
+        public: dict[str, Any] = {"public_keys": release.keys, "playback": release.playback}
+        # The gateway signs the URLs of private playback when it answers, so that no history holds one.
+        outputs = asset.replace(**public).published_at(release.base_url).outputs if release.playback == "public" else {}
+        await self._record.enter(State.PUBLISHED, live_revision=decision.revision, outputs=outputs, **public)

@@ -25,9 +25,7 @@ class Tidying:
         record, begun = self._record, self._record.asset
         erasing = not begun.hold and not begun.deleted
         due = await self._apply_retention() if erasing else None
-        # Nothing may be erased on the strength of a state that the catalog does not have yet.
-        await workflow.wait_condition(lambda: record.saved)
-        await self._publisher.take_down()
+        await self._publisher.take_down()  # which first waits until the catalog has the state
         await self._set_aside()
         left = await self._sweep() if erasing else begun.rendition_bytes
         if begun.deleted:
@@ -43,13 +41,14 @@ class Tidying:
 
     async def _set_aside(self) -> None:
         record, asset = self._record, self._record.asset
-        decision = asset.decision if asset.state == State.REJECTED and asset.revision else None
+        decision = asset.decision if asset.state == State.REJECTED else None
         if not decision or decision is self._quarantined:
             return
         # Neither an expiry nor a bad caption on a live asset says anything about the file.
         if asset.source and decision.actor != POLICY_ACTOR and not asset.live_revision:
             await record.ask_catalog(RecordActivities.note_rejection, asset.source.sha256, decision.reason_code)
-        await record.io(RevisionActivities.quarantine, decision, summary="quarantine", **_STUBBORN)
+        if asset.revision:  # or else it was deleted, or its time in quarantine is over
+            await record.io(RevisionActivities.quarantine, decision, summary="quarantine", **_STUBBORN)
         self._quarantined = decision
 
     async def restore(self, revision: str) -> None:

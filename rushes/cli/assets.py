@@ -22,11 +22,13 @@ from rushes.cli.frame import (
     Md5,
     Meta,
     ProfileOption,
+    ReasonCode,
     Sha256,
     SubtitleFiles,
     command,
     connect,
     metadata_from,
+    moment,
 )
 from rushes.model.state import AT_REST, State
 
@@ -66,6 +68,8 @@ async def submit(
     store: Annotated[str | None, typer.Option(help="One of the tenant's named stores.")] = None,
     external_id: ExternalId = None,
     meta: Meta = None,
+    release_at: Annotated[str | None, typer.Option(metavar="TIME", help="Publish no sooner than this.")] = None,
+    review: Annotated[str | None, typer.Option(metavar="after|before|none", help="For admins only.")] = None,
     as_json: Json = False,
 ) -> None:
     """Start an asset for each file or URL. A folder becomes a batch, and submitting it again adds what is missing."""
@@ -79,6 +83,7 @@ async def submit(
         batch = re.sub(r"[^\w .:@+-]", "_", folders[0].resolve().name).lstrip(" .:@+-")[:200] or "batch"
     common = {"priority": priority, "batch": batch, "store": store, "metadata": metadata_from(meta)}
     common |= {"external_id": external_id, "sha256": sha256, "md5": md5}
+    common |= {"release_at": moment(release_at).isoformat() if release_at else None, "review": review}
     jobs: list[tuple[str, dict[str, str], str | None]] = []
     for source in sources:
         if (folder := Path(source)) not in folders:
@@ -159,6 +164,7 @@ async def approve(asset_id: AssetId, revision: Revision = None, as_json: Json = 
 async def reject(
     asset_id: AssetId,
     reason: Annotated[str, typer.Option()],
+    reason_code: ReasonCode = "",
     revision: Revision = None,
     as_json: Json = False,
 ) -> None:
@@ -167,7 +173,7 @@ async def reject(
 
     async with connect() as client:
         seen = revision or (await client.get(asset_id)).revision or ""
-        show(await client.reject(asset_id, seen, reason), as_json)
+        show(await client.reject(asset_id, seen, reason, reason_code), as_json)
 
 
 @app.command()

@@ -25,6 +25,10 @@ def show(asset: Asset, as_json: bool) -> None:
         rows += [("ffmpeg", line) for line in asset.error.log[-5:]]
     if asset.decision and asset.decision.reason:
         rows += [("reason", asset.decision.reason)]
+    if asset.state == State.IN_REVIEW and asset.approvals_needed > 1:
+        rows += [("approvals", f"{len(asset.approvals)} of {asset.approvals_needed}")]
+    rows += [("flag", f"{flag.kind}: {flag.message} {flag.asset_id or ''}") for flag in asset.flags]
+    rows += [("hold", f"by {asset.hold.actor} {asset.hold.reason}")] if asset.hold else []
     rows += [("notice", asset.notice or ""), ("revision", asset.revision or "")]
     rows += [("note", note) for note in asset.notes]
     rows += list(asset.outputs.items())

@@ -5,6 +5,7 @@ import functools
 import json
 import sys
 from collections.abc import Callable, Coroutine
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ParamSpec
 
@@ -23,6 +24,8 @@ AssetId = Annotated[str, typer.Argument(metavar="ID")]
 ProfileOption = Annotated[str, typer.Option("--profile", metavar="NAME|FILE", help="How to encode.")]
 Meta = Annotated[list[str] | None, typer.Option("--meta", metavar="NAME=VALUE", help="Can be repeated.")]
 ExternalId = Annotated[str | None, typer.Option(help="Your own id for the asset.")]
+Reason = Annotated[str, typer.Option(help="For the audit trail.")]
+ReasonCode = Annotated[str, typer.Option(metavar="CODE", help="One of those that `rushes policy` shows.")]
 Sha256 = Annotated[str | None, typer.Option(metavar="HEX", help="What the source must hash to.")]
 Md5 = Annotated[str | None, typer.Option(metavar="HEX", help="What the source must hash to.")]
 SubtitleFiles = Annotated[
@@ -65,6 +68,13 @@ def metadata_from(pairs: list[str] | None) -> dict[str, str]:
     if bare := [pair for pair in pairs or () if "=" not in pair]:
         raise RushesError(Code.INVALID_REQUEST, f"--meta {bare[0]}: write it as NAME=VALUE.")
     return dict(pair.split("=", 1) for pair in pairs or ())
+
+
+def moment(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text).astimezone()
+    except (ValueError, OverflowError):
+        raise RushesError(Code.INVALID_REQUEST, f"{text}: write a time as 2030-01-31T14:00+01:00.") from None
 
 
 def printable(text: str) -> str:

@@ -6,8 +6,8 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import Any
 
+from rushes.client.moderating import Moderating
 from rushes.client.mp4 import trailing_index
-from rushes.client.transport import Transport
 from rushes.model import limits, requests
 from rushes.model.asset import Asset, Event, Page, Problem
 from rushes.model.base import parse
@@ -33,7 +33,7 @@ _UPLOAD_TRIES = 8  # in a row without a byte getting through
 _PASSING = (Code.WRONG_OFFSET, Code.RATE_LIMITED)
 
 
-class AsyncClient(Transport):
+class AsyncClient(Moderating):
     """Use it with `async with`. Without arguments it finds RUSHES_URL and RUSHES_TOKEN, or the local stack."""
 
     async def create(self, request: requests.NewAsset, idempotency_key: str | None = None) -> Asset:
@@ -127,8 +127,9 @@ class AsyncClient(Transport):
     async def approve(self, asset_id: str, revision: str) -> Asset:
         return await self._asset("POST", asset_id, "approve", json={"revision": revision})
 
-    async def reject(self, asset_id: str, revision: str, reason: str) -> Asset:
-        return await self._asset("POST", asset_id, "reject", json={"revision": revision, "reason": reason})
+    async def reject(self, asset_id: str, revision: str, reason: str, reason_code: str = "") -> Asset:
+        verdict = {"revision": revision, "reason": reason, "reason_code": reason_code}
+        return await self._asset("POST", asset_id, "reject", json=verdict)
 
     async def cancel(self, asset_id: str) -> Asset:
         return await self._asset("POST", asset_id, "cancel")
@@ -201,6 +202,3 @@ class AsyncClient(Transport):
 
     async def resend(self, webhook_id: str, delivery_id: str) -> Delivery:
         return await self._one(Delivery, "POST", "webhooks", webhook_id, "deliveries", delivery_id, "resend")
-
-    async def _asset(self, method: str, *path: str, **options: Any) -> Asset:
-        return await self._one(Asset, method, "assets", *path, **options)

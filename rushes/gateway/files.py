@@ -1,4 +1,4 @@
-"""Serving media: the public store to anyone, and a revision to whoever holds a signed link."""
+"""Serving media: the public store to anyone, and a revision or a private stream to whoever holds a signed link."""
 
 import re
 from collections import OrderedDict
@@ -7,8 +7,9 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
 from rushes.gateway.console.media import admit
-from rushes.gateway.previews import GROWING, is_growing
+from rushes.gateway.previews import GROWING, WHILE_LIVE, is_growing
 from rushes.gateway.service import Service
+from rushes.media import aes
 from rushes.model.asset import Asset
 from rushes.model.errors import Code, RushesError
 from rushes.model.ids import store_of
@@ -33,12 +34,35 @@ def file_routes(service: Service) -> APIRouter:
         stores = service.stores.named.get(store_of(key.partition("/")[0]), service.stores)
         return await _send(request, stores.public, key, headers=public_headers(key))
 
+    @router.api_route("/play/{ticket}/{asset_id}/{name:path}", methods=["GET", "HEAD"])
+    async def play(ticket: str, asset_id: str, name: str, request: Request) -> Response:
+        service.previews.check_playback(asset_id, ticket)
+        asset = await service.catalog.assets.get(asset_id)
+        stores, key = service.stores.of(asset_id), f"{asset_id}/{name}"
+        # A ticket opens one asset, and some S3 servers resolve dots.
+        if not asset.live_revision or ".." in name:
+            raise RushesError(Code.NOT_FOUND, "There is no such file.")
+        headers = Headers(content_type(name), "private, no-cache" if "/" not in name else "private, max-age=60")
+        if asset.playback == "signed":
+            return await _send(request, stores.origins[layout.PROTECTED].store, key, headers=headers)
+        if name != aes.KEY_NAME and not name.endswith(".m3u8"):
+            return await _send(request, stores.public, key, headers=headers)
+        try:
+            if name == aes.KEY_NAME:
+                return _unstored(await stores.private.get(layout.aes_key(asset_id)), name)
+            folder = f"{service.stores.published_url(asset_id, service.url)}/{key.rpartition('/')[0]}"
+            return _unstored(aes.segments_at(folder, (await stores.public.get(key)).decode()), name)
+        except Missing:
+            raise RushesError(Code.NOT_FOUND, "There is no such file.") from None
+
     @router.api_route("/preview/{asset_id}/{revision}/{ticket}/{name:path}", methods=["GET", "HEAD"])
     async def preview(asset_id: str, revision: str, ticket: str, name: str, request: Request) -> Response:
         await admit(service, request, asset_id, revision, ticket)
         if (asset := await service.catalog.assets.get(asset_id)).deleted or asset.state == State.WITHDRAWN:
             raise RushesError(Code.NOT_FOUND, "There is no such file.")
-        private = service.stores.of(asset_id).private
+        if revision.endswith(WHILE_LIVE) and not asset.live_revision:
+            raise RushesError(Code.NOT_FOUND, "There is no such file.")
+        private, revision = service.stores.of(asset_id).private, revision.removesuffix(WHILE_LIVE)
         if revision == GROWING:
             return await growing(asset, name, request)
         recent[revision] = recent.get(revision) or await revisions.load(private, asset_id, revision)
@@ -60,11 +84,15 @@ def file_routes(service: Service) -> APIRouter:
         if not file:
             raise RushesError(Code.NOT_FOUND, "There is no such file.")
         if isinstance(file, str):
-            fields = {"Cache-Control": "no-store", "Access-Control-Allow-Origin": "*"}
-            return Response(file, headers=fields, media_type=content_type(name))
+            return _unstored(file, name)
         return await _send(request, source.store, file.key, headers=Headers(content_type(name), "no-store"))
 
     return router
+
+
+def _unstored(body: bytes | str, name: str) -> Response:
+    fields = {"Cache-Control": "no-store", "Access-Control-Allow-Origin": "*"}
+    return Response(body, headers=fields, media_type=content_type(name))
 
 
 async def _send(request: Request, store: Store, key: str, *others: str, headers: Headers) -> Response:

@@ -1,5 +1,7 @@
-"""Deciding what may be public, and when: reports, new reviews, legal holds, release times and pauses."""
+"""Deciding who may see what, and when: reports, new reviews, legal holds, release times, pauses and signed URLs."""
 
+import math
+import time
 from datetime import UTC, datetime
 
 import structlog
@@ -8,10 +10,11 @@ from rushes.gateway.commands import Commands
 from rushes.model import names
 from rushes.model.asset import Act, Asset
 from rushes.model.caller import Caller, Role
+from rushes.model.errors import Code, RushesError
 from rushes.model.job import Remark, Schedule
 from rushes.model.policy import Policy
-from rushes.model.replies import Publishing
-from rushes.model.requests import Grounds, Reason, Release
+from rushes.model.replies import Publishing, SignedUrls
+from rushes.model.requests import Grounds, PlaybackRequest, Reason, ReleaseTime
 
 log = structlog.get_logger()
 
@@ -40,9 +43,16 @@ class Moderation(Commands):
         asset = await self._as(Role.ADMIN, caller, asset_id)
         return await self._send(caller, asset, names.LIFT_HOLD_UPDATE, caller.actor)
 
-    async def schedule(self, caller: Caller, asset_id: str, release: Release) -> Asset:
+    async def schedule(self, caller: Caller, asset_id: str, release: ReleaseTime) -> Asset:
         asset = await self._as(Role.REVIEW if caller.may(Role.REVIEW) else Role.SUBMIT, caller, asset_id)
         return await self._send(caller, asset, names.SCHEDULE_UPDATE, Schedule(actor=caller.actor, **dict(release)))
+
+    async def playback(self, caller: Caller, asset_id: str, request: PlaybackRequest) -> SignedUrls:
+        asset = await self._owned(caller, asset_id)
+        if not asset.live_revision or asset.playback == "public":
+            raise RushesError(Code.WRONG_STATE, "The asset is not published for private playback.")
+        expiry = math.ceil(time.time()) + request.seconds
+        return SignedUrls(urls=self.previews.playback(asset, expiry), expires_at=datetime.fromtimestamp(expiry, UTC))
 
     async def publishing(self, caller: Caller) -> Publishing:
         return await self.catalog.pauses.of(caller.tenant)

@@ -7,7 +7,7 @@ from rushes.gateway.service import Service
 from rushes.model import requests
 from rushes.model.asset import Asset
 from rushes.model.policy import Policy
-from rushes.model.replies import Publishing
+from rushes.model.replies import Publishing, SignedUrls
 
 
 def moderation_routes(service: Service) -> APIRouter:
@@ -38,8 +38,12 @@ def moderation_routes(service: Service) -> APIRouter:
         return await service.lift_hold(caller, asset_id)
 
     @router.put("/assets/{asset_id}/release")
-    async def schedule(caller: Who, asset_id: str, body: requests.Release) -> Asset:
+    async def schedule(caller: Who, asset_id: str, body: requests.ReleaseTime) -> Asset:
         return await service.schedule(caller, asset_id, body)
+
+    @router.post("/assets/{asset_id}/playback")
+    async def sign_playback(caller: Who, asset_id: str, body: requests.PlaybackRequest | None = None) -> SignedUrls:
+        return await service.playback(caller, asset_id, body or requests.PlaybackRequest())
 
     @router.get("/publishing")
     async def get_publishing(caller: Who) -> Publishing:

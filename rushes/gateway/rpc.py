@@ -42,6 +42,12 @@ def _calls(service: Service) -> dict[str, Call]:
     async def events(who: Caller, r: Any) -> dict[str, Any]:
         return {"events": [event.model_dump(mode="json") for event in await service.events(who, r.asset_id)]}
 
+    async def policy(who: Caller, r: Any) -> dict[str, Any]:
+        found = (
+            service.asset_policy(who, r.asset_id) if r.asset_id else service.tenant_policy(who, r.profile or "default")
+        )
+        return {"policy": (await found).model_dump(mode="json")}
+
     def on_asset(method: Callable[[Caller, str, M], Awaitable[Any]], kind: type[M]) -> Call:
         return lambda who, r: method(who, r.asset_id, _read(kind, r))
 
@@ -73,6 +79,16 @@ def _calls(service: Service) -> dict[str, Call]:
         "ApproveBatch": lambda who, r: service.approve_batch(who, batch_name(r), _read(requests.Approvals, r)),
         "RetryMatching": lambda who, r: service.retry_matching(who, _read(requests.Selection, r)),
         "GetUsage": lambda who, r: service.usage(who),
+        "Reopen": on_asset(service.reopen, requests.Reason),
+        "Report": on_asset(service.report, requests.Grounds),
+        "Hold": on_asset(service.hold, requests.Reason),
+        "LiftHold": lambda who, r: service.lift_hold(who, r.asset_id),
+        "Schedule": on_asset(service.schedule, requests.ReleaseTime),
+        "SignPlayback": on_asset(service.playback, requests.PlaybackRequest),
+        "GetPolicy": policy,
+        "GetPublishing": lambda who, r: service.publishing(who),
+        "PausePublishing": lambda who, r: service.pause(who, _read(requests.Reason, r)),
+        "ResumePublishing": lambda who, r: service.resume(who),
     }
 
 

@@ -25,6 +25,7 @@ from rushes.tasks import bounded
 
 _FOLLOW_SECONDS = 0.25
 _FOLLOW_WAITING_SECONDS = 1  # while it waits for a person
+_SLOW_TIDYING_SECONDS = 2  # after which a takedown may be stuck on an origin or a cache
 
 
 class Views:
@@ -86,14 +87,19 @@ class Views:
         return Source(self.stores.of(asset.id).private, asset.id, asset.intake.generation)
 
     def _shown(self, caller: Caller, asset: Asset) -> Asset:
+        private = asset.playback != "public"
         # A signed link can be passed on, so only reviewers get one for what nobody has approved.
         reviewing = asset.state in (State.IN_REVIEW, State.REJECTED) and caller.may(Role.REVIEW)
-        preview = self.previews.urls(asset) if reviewing or asset.state == State.PUBLISHED else {}
+        preview = self.previews.urls(asset) if reviewing or (asset.state == State.PUBLISHED and not private) else {}
         preview = preview or (self.previews.growing(asset) if caller.may(Role.REVIEW) else {})
         preview = unsigned(preview) if caller.session else preview
+        if private:
+            return asset.replace(outputs=self.previews.playback(asset), preview=preview)
         return asset.published_at(self.stores.published_url(asset.id, self.url)).replace(preview=preview)
 
     async def _live(self, caller: Caller, asset: Asset) -> Asset:
+        if asset.tidying and (datetime.now(UTC) - asset.state_since).total_seconds() > _SLOW_TIDYING_SECONDS:
+            return self._shown(caller, asset).replace(notice=(await self.runs.pulse(asset)).notice)
         if asset.state not in BUSY and asset.state != State.UPLOADING:
             return self._shown(caller, asset)
         if asset.state == State.PUBLISHING and (waiting := await self._held_back(asset)):

@@ -30,10 +30,45 @@ class S3Access(Strict):
         return self
 
 
-class StoreConfig(S3Access):
-    private: str
+class Cdn(Strict):
+    """A cache in front of an origin."""
+
+    provider: Literal["cloudfront", "cloudflare", "fastly", "http"]
+    id: str | None = Field(None, pattern=r"^\w+$")  # of the distribution, zone or service
+    token_env: str | None = None  # the variable that holds the token
+    aws_profile: str | None = None
+    url: str | None = Field(None, pattern="^https?://")  # where viewers read it, if not at the origin's public_url
+    endpoint: str | None = Field(None, pattern="^https?://")  # where purges go, if not to the usual place
+    prefetch_segments: int = Field(3, ge=0)  # of each rendition
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.provider != "http" and not self.id:
+            raise ValueError(f"{self.provider} needs the id of the distribution, zone or service")
+        if self.provider in ("cloudflare", "fastly") and not self.token_env:
+            raise ValueError(f"{self.provider} needs token_env")
+        return self
+
+
+class OriginConfig(S3Access):
     public: str
-    public_url: str | None = None
+    public_url: str | None = Field(None, pattern="^https?://")
+    cdn: tuple[Cdn, ...] = ()
+
+    @model_validator(mode="after")
+    def _caches_have_urls(self) -> Self:
+        if not self.public_url and not all(each.url for each in self.cdn):
+            raise ValueError("a cdn needs the public_url, or a url of its own")
+        return self
+
+
+class Mirror(OriginConfig):
+    retired: bool = False  # it gets nothing new, but takedowns still reach it
+
+
+class StoreConfig(OriginConfig):
+    private: str
+    mirrors: dict[Name, Mirror] = {}
 
 
 class Tenant(Strict):

@@ -1,5 +1,6 @@
 """What callers send to the gateway."""
 
+from datetime import datetime
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, AwareDatetime, Discriminator, Field, StringConstraints, Tag, model_validator
@@ -25,6 +26,12 @@ def _small(metadata: dict[str, str]) -> dict[str, str]:
     return metadata
 
 
+def _plausible(moment: datetime) -> datetime:
+    if not 2000 <= moment.year < 2100:
+        raise ValueError("must lie in the years 2000 to 2099")
+    return moment
+
+
 def _hex(length: int) -> StringConstraints:
     return StringConstraints(strip_whitespace=True, to_lower=True, pattern=rf"^\s*[0-9a-fA-F]{{{length}}}\s*$")
 
@@ -35,6 +42,7 @@ def _profile_form(value: Any) -> str:
 
 Line = Annotated[str, Field(max_length=500), AfterValidator(_storable)]
 Paragraph = Annotated[str, Field(max_length=2000), AfterValidator(_storable)]
+Moment = Annotated[AwareDatetime, AfterValidator(_plausible)]
 Metadata = Annotated[dict[str, str], AfterValidator(_small)]
 Priority = Annotated[int, Field(ge=1, le=5, description="1 goes first; 5 is idle work.")]
 BatchName = Annotated[str, Field(pattern=r"^\w[\w .:@+-]{0,199}$")]
@@ -72,7 +80,7 @@ class NewAsset(SourceRequest):
     batch: BatchName | None = None
     store: Line | None = Field(None, description="One of the named stores that the tenant may use.")
     subtitles: tuple[Subtitles, ...] = Field((), max_length=limits.TRACKS)
-    release_at: AwareDatetime | None = Field(None, description="It is not published before this time.")
+    release_at: Moment | None = Field(None, description="It is not published before this time.")
     review: When | None = Field(None, description="In place of the policy's. This needs the admin role.")
 
     @model_validator(mode="after")
@@ -94,8 +102,8 @@ class Verdict(Grounds):
     revision: Line = Field(description="The revision that was seen.")
 
 
-class Release(Strict):
-    release_at: AwareDatetime | None = Field(description="Null publishes it as soon as it is approved.")
+class ReleaseTime(Strict):
+    release_at: Moment | None = Field(None, description="Null publishes it as soon as it is approved.")
 
 
 class PlaybackRequest(Strict):

@@ -5,6 +5,7 @@ from enum import StrEnum
 from rushes.model.asset import Facts, Intake
 from rushes.model.base import Model
 from rushes.model.job import Job
+from rushes.model.policy import Playback
 
 
 class Kind(StrEnum):
@@ -68,9 +69,25 @@ class Task(Model):
     share: float
 
 
-class Published(Model):
+class Release(Model):
+    """Where a revision is to be published, and in what form."""
+
+    revision: str
+    playback: Playback
+    origins: tuple[str, ...]
     base_url: str
-    keys: dict[str, str]
+    keys: dict[str, str]  # of its entry points
+
+
+class Keep(Model):
+    """The revisions that stay public."""
+
+    live: str | None
+    superseded: tuple[str, ...]
+
+    @property
+    def revisions(self) -> set[str]:
+        return {self.live, *self.superseded} if self.live else set()
 
 
 class Made(Model):

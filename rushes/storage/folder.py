@@ -1,5 +1,6 @@
 import asyncio
 import errno
+import hashlib
 import os
 import secrets
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Iterator
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from rushes.model.errors import Code, RushesError
+from rushes.model.revision import Stored
 from rushes.storage.store import BLOCK, Entry, Headers, Missing, Store
 
 _NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG)
@@ -42,6 +44,34 @@ class FolderStore(Store):
             except FileExistsError:
                 return False
             return True
+
+    async def adopt(self, source: Store, file: Stored, key: str) -> bool:
+        """By a hard link. Objects are replaced and never written to, so two keys can share one."""
+
+        def link(theirs: Path, ours: Path) -> bool:
+            with suppress(OSError), theirs.open("rb", buffering=0) as opened:
+                ours.parent.mkdir(parents=True, exist_ok=True)
+                same_disk = os.fstat(opened.fileno()).st_dev == ours.parent.stat().st_dev
+                if same_disk and hashlib.file_digest(opened, "sha256").hexdigest() == file.sha256:
+                    os.link(theirs, ours)
+                    return True
+            return False
+
+        if not isinstance(source, FolderStore):
+            return False
+        # A thread cannot be cancelled, and must not make its link after the sweep that follows a cancel.
+        linking = asyncio.ensure_future(asyncio.to_thread(link, source.path(file.key), self.path(key)))
+        try:
+            return await asyncio.shield(linking)
+        finally:
+            await linking
+
+    async def flush(self, keys: Iterable[str]) -> None:
+        folders = {
+            parent for folder in {key.rpartition("/")[0] for key in keys} for parent in Path(folder, "_").parents
+        }
+        with _errors("a flush"):
+            await asyncio.to_thread(_sync, *(self.root / folder for folder in folders))
 
     async def read(self, key: str, start: int = 0, end: int | None = None) -> AsyncGenerator[bytes, None]:
         with _errors(key, reading=True), self.path(key).open("rb", buffering=0) as file:
@@ -95,11 +125,17 @@ class FolderStore(Store):
         path = self.path(key)
         path.parent.mkdir(parents=True, exist_ok=True)
         move(file.name, path)
-        folder = os.open(path.parent, os.O_RDONLY)
+        _sync(path.parent)
+
+
+def _sync(*folders: Path) -> None:
+    """Or a power cut could forget the names in them."""
+    for folder in folders:
+        opened = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(folder)  # or a power cut could forget the name
+            os.fsync(opened)
         finally:
-            os.close(folder)
+            os.close(opened)
 
 
 @contextmanager

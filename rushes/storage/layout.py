@@ -1,5 +1,7 @@
 """Where things lie in the private store. Stored data depends on these keys."""
 
+PROTECTED = "protected"  # laid out like a public store, and read only by signed URLs
+
 
 def asset(asset_id: str) -> str:
     return f"assets/{asset_id}"
@@ -47,6 +49,18 @@ def manifest(asset_id: str, plan_id: str, sha256: str) -> str:
 
 def revision(asset_id: str, revision_id: str) -> str:
     return f"{asset(asset_id)}/revisions/{revision_id}.json"
+
+
+def ledgers(asset_id: str) -> str:
+    return f"{asset(asset_id)}/published"
+
+
+def ledger(asset_id: str, origin: str, revision_id: str) -> str:
+    return f"{ledgers(asset_id)}/{origin}/{revision_id}"
+
+
+def aes_key(asset_id: str) -> str:
+    return f"{asset(asset_id)}/aes-key"
 
 
 def reuse(name: str) -> str:

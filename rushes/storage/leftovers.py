@@ -41,7 +41,7 @@ async def discard_unfinished(store: Store, asset_id: str, intake: Intake) -> Non
 
 
 async def erase(stores: Stores, asset_id: str, generations: int) -> None:
-    await stores.public.clear(asset_id)
+    """It must have been taken down: this erases the record of where it was published."""
     for generation in range(1, generations + 1):
         await discard_upload(stores.private, asset_id, generation)
     await stores.private.clear(layout.quarantined(asset_id))

@@ -1,11 +1,11 @@
-"""Making a revision, and moving its files: to the public store, to quarantine, or away."""
+"""Making a revision, and moving its files: to quarantine, back, or away."""
 
 import asyncio
 import hashlib
-from collections.abc import AsyncIterator, Callable, Collection, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import aclosing
 
-from rushes.media.manifests import STABLE, describe, needless_rungs, point_into, quality
+from rushes.media.manifests import describe, needless_rungs, quality
 from rushes.media.outline import encode_series, finish_series
 from rushes.model.asset import Decision
 from rushes.model.errors import Code, RushesError
@@ -14,10 +14,8 @@ from rushes.model.plan import Plan
 from rushes.model.revision import Revision, Stored
 from rushes.model.work import Made
 from rushes.storage import layout
-from rushes.storage.headers import public_headers
-from rushes.storage.receipts import WIDTH, disown, gather, receipt_of
+from rushes.storage.receipts import WIDTH, gather, receipt_of
 from rushes.storage.store import Store
-from rushes.storage.stores import Stores
 from rushes.tasks import bounded
 
 
@@ -86,66 +84,6 @@ async def checked(store: Store, file: Stored) -> AsyncIterator[bytes]:
             yield block
     if digest.hexdigest() != file.sha256:
         raise RushesError(Code.DAMAGED_OBJECT, f"{file.key} has changed since it was made.")
-
-
-async def publish(
-    stores: Stores, asset_id: str, revision_id: str, on_progress: Callable[[float], None]
-) -> dict[str, str]:
-    """Copy so that nothing ever names a file that is not there yet. Returns the public entry points."""
-    revision = await load(stores.private, asset_id, revision_id)
-    private = set(revision.private)
-    files = {name: file for name, file in revision.files.items() if name not in private}
-    folder = f"{asset_id}/{revision_id}"
-    there = dict(await stores.public.list(folder))
-    total, done = sum(file.size for file in files.values()), 0
-
-    async def copy(name: str) -> None:
-        nonlocal done
-        key = f"{folder}/{name}"
-        try:
-            if there.get(key) != files[name].size:
-                await stores.public.put(key, checked(stores.private, files[name]), public_headers(key))
-        except RushesError as error:
-            if error.code == Code.DAMAGED_OBJECT:
-                await disown(stores.private, files[name].key, name)
-            raise
-        done += files[name].size
-        on_progress(done / total)
-
-    for turn in range(3):
-        await bounded((name for name in files if _turn(name) == turn), WIDTH, copy)
-    await _switch(stores, asset_id, revision_id, files)
-    return {
-        kind: f"{asset_id}/{name}" if name in STABLE else f"{folder}/{name}"
-        for kind, name in revision.entries.items()
-        if name in files
-    }
-
-
-async def _switch(stores: Stores, asset_id: str, revision_id: str, files: Mapping[str, Stored]) -> None:
-    """Point the asset's stable URLs at the revision."""
-    for name in STABLE:
-        key = f"{asset_id}/{name}"
-        if name in files:
-            manifest = b"".join([block async for block in checked(stores.private, files[name])])
-            await stores.public.put(key, point_into(revision_id, name, manifest), public_headers(key))
-        else:  # music has replaced a video
-            await stores.public.delete([key])
-
-
-async def unpublish(stores: Stores, asset_id: str, abandoned: str | None, live: str | None) -> None:
-    """Take down everything, or only a publish that was given up while another revision is live."""
-    if not live:
-        await stores.public.delete(f"{asset_id}/{name}" for name in STABLE)
-        await stores.public.clear(asset_id)
-    elif abandoned and abandoned != live:
-        await _switch(stores, asset_id, live, (await load(stores.private, asset_id, live)).files)
-        await stores.public.clear(f"{asset_id}/{abandoned}")
-
-
-def _turn(name: str) -> int:
-    """Media first, then the lists of media, then the lists of lists."""
-    return 2 if name in STABLE else int(name.endswith((".m3u8", ".vtt")))
 
 
 async def export(store: Store, files: Mapping[str, Stored], target: Store, folder: str = "") -> None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from rushes.model.base import M
 from rushes.model.errors import Code, RushesError
+from rushes.model.revision import Stored
 
 BLOCK = 2**20
 
@@ -52,6 +53,13 @@ class Store(ABC):
 
     async def close(self) -> None:  # noqa: B027
         pass
+
+    async def adopt(self, source: "Store", file: Stored, key: str) -> bool:
+        """Take in a file of a store nearby without moving its bytes, if they have its hash. False if it did not."""
+        return False
+
+    async def flush(self, keys: Iterable[str]) -> None:  # noqa: B027
+        """What was adopted is durable after this."""
 
     async def get(self, key: str) -> bytes:
         async with aclosing(self.read(key)) as blocks:

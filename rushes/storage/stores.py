@@ -3,12 +3,15 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 
-from rushes.model.config import DEFAULT_STORE, S3Access, StoreConfig, load_config
+from rushes.model.config import DEFAULT_STORE, Cdn, S3Access, StoreConfig, load_config
 from rushes.model.errors import Code, RushesError
 from rushes.model.ids import store_of
 from rushes.settings import Settings
 from rushes.storage.folder import FolderStore
+from rushes.storage.layout import PROTECTED
 from rushes.storage.store import Store
+
+PUBLIC = "public"
 
 
 def open_store(location: str, access: S3Access | None = None) -> Store:
@@ -20,6 +23,17 @@ def open_store(location: str, access: S3Access | None = None) -> Store:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """A store that revisions are published to."""
+
+    name: str
+    store: Store
+    url: str | None = None
+    cdns: tuple[Cdn, ...] = ()
+    retired: bool = False
+
+
+@dataclass(frozen=True)
 class Stores:
     """The default pair of stores, and the named ones."""
 
@@ -27,6 +41,7 @@ class Stores:
     public: Store
     public_url: str | None = None
     named: Mapping[str, "Stores"] = field(default_factory=dict)
+    origins: Mapping[str, Origin] = field(default_factory=dict)
 
     @classmethod
     def open(cls, settings: Settings) -> "Stores":
@@ -36,15 +51,27 @@ class Stores:
             public_url=settings.public_url,
         )
         configs = {DEFAULT_STORE: default, **load_config(settings.config).stores}
-        for one, other in product(configs.values(), repeat=2):
+        publics = [each for config in configs.values() for each in (config, *config.mirrors.values())]
+        for one, other in product(configs.values(), publics):
             same_server = one.endpoint == other.endpoint or not one.private.startswith("s3://")
             if same_server and _absolute(one.private).is_relative_to(_absolute(other.public)):
                 raise RushesError(Code.INVALID_REQUEST, "The private store must not lie inside the public one.")
-        pairs = {
-            name: cls(open_store(each.private, each), open_store(each.public, each), each.public_url)
-            for name, each in configs.items()
-        }
+        pairs = {name: cls._pair(config) for name, config in configs.items()}
         return replace(pairs.pop(DEFAULT_STORE), named=pairs)
+
+    @classmethod
+    def _pair(cls, config: StoreConfig) -> "Stores":
+        public = open_store(config.public, config)
+        origins = [
+            Origin(PUBLIC, public, config.public_url, config.cdn),
+            Origin(PROTECTED, open_store(f"{config.private.rstrip('/')}/{PROTECTED}", config)),
+            *(
+                Origin(f"mirror-{name}", open_store(each.public, each), each.public_url, each.cdn, each.retired)
+                for name, each in config.mirrors.items()
+            ),
+        ]
+        private = open_store(config.private, config)
+        return cls(private, public, config.public_url, origins={origin.name: origin for origin in origins})
 
     def of(self, asset_id: str) -> "Stores":
         name = store_of(asset_id)
@@ -60,8 +87,8 @@ class Stores:
 
     async def close(self) -> None:
         for pair in (self, *self.named.values()):
-            await pair.private.close()
-            await pair.public.close()
+            for store in {pair.private, pair.public, *(origin.store for origin in pair.origins.values())}:
+                await store.close()
 
 
 def _absolute(location: str) -> Path:

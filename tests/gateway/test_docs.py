@@ -99,6 +99,13 @@ async def test_the_commands_for_keys_usage_and_webhooks(cli, monkeypatch):
     assert await cli("keys", "list", "--tenant", "acme") == [revoked]
 
 
+def test_the_review_and_publishing_pages_have_the_defaults_and_valid_files():
+    policy, config = map(yaml.safe_load, examples("review.md", "yaml"))
+    assert policy == Policy().model_dump(include={"review", "publish", "retention"})
+    assert Config.model_validate(config).policy(Policy(), "acme", "music").review.approvers == 1
+    assert Config.model_validate(yaml.safe_load(*examples("publishing.md", "yaml"))).stores["default"].mirrors
+
+
 def test_the_operations_page_has_every_setting_and_valid_files():
     policy, config = map(yaml.safe_load, examples("operations.md", "yaml"))
     assert Policy.model_validate(policy).replace(errors={}) == Policy()

@@ -211,4 +211,4 @@ async def test_schemathesis_finds_no_server_error(tmp_path):
                 *("--phases", "fuzzing", "--max-examples", 8, "--seed", 1, "--exclude-operation-id-regex", waiting),
                 cwd=tmp_path,
             )
-    assert "Tested: 32" in report and "Authentication failed" not in report
+    assert "Tested: 43" in report and "Authentication failed" not in report

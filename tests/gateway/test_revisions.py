@@ -1,5 +1,6 @@
 import asyncio
 
+from rushes.cdn.publishing import Publication
 from rushes.client import Changes, Subtitles
 from rushes.model.errors import Code, RushesError
 from rushes.model.names import Queue
@@ -59,13 +60,13 @@ async def test_other_rungs_inherit_approval_and_what_goes_wrong_leaves_the_live_
     await stack.client.reencode(live.id, Profile(trim={"start": 100}))
     assert (await stack.reach(live, "failed")).live_revision == live.revision
 
-    publish = revisions.publish
+    switch = Publication.switch
 
-    async def publish_and_fail(*arguments):
-        await publish(*arguments)
+    async def switch_and_fail(*arguments):
+        await switch(*arguments)
         raise RushesError(Code.STORAGE_ERROR)
 
-    monkeypatch.setattr(revisions, "publish", publish_and_fail)
+    monkeypatch.setattr(Publication, "switch", switch_and_fail)
     await stack.client.reencode(live.id, Profile(trim={"start": 1}))
     trimmed = await stack.reach(live, "in_review")
     await stack.client.approve(live.id, trimmed.revision)

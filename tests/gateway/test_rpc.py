@@ -75,6 +75,16 @@ async def test_grpcurl_takes_an_asset_through_its_life_by_reflection(stack, clip
     assert await call("RetryMatching", {"batch": "g"}) == {}
     assert (await call("GetUsage", {}))["assets"] == {"rejected": 1}
     assert (await call("Withdraw", one))["asset"]["state"] == "withdrawn"
+    assert (await call("Reopen", one))["asset"]["state"] == "in_review"
+    assert (await call("Schedule", one | {"release_at": "2040-01-01T00:00:00Z"}))["asset"]["release_at"][:4] == "2040"
+    for method in ("Report", "SignPlayback"):
+        assert "FailedPrecondition" in await call(method, one, status=73)
+    assert (await call("GetPolicy", one))["policy"]["review"]["when"] == "after"
+    assert (await call("PausePublishing", {"reason": "why"})) == await call("GetPublishing", {}) != {}
+    assert await call("ResumePublishing", {}) == {}
+    assert (await call("Hold", one))["asset"]["hold"]["actor"] == "editor (via tester)"
+    assert "legal hold" in await call("DeleteAsset", one, status=73)
+    await call("LiftHold", one)
     await call("DeleteAsset", one)
     assert (await call("ListEvents", one))["events"][-1]["kind"] == "delete"
     assert "NotFound" in await call("GetAsset", one, status=69)

@@ -76,3 +76,9 @@ async def test_a_watched_folder(tmp_path, monkeypatch):
         assert sorted(asset.title for asset in await taken("watch:kept")) == ["one.mp4", "two.mp4"]
         for asset in await taken("watch:kept"):
             assert (await stack.reach(asset, "transcoding")).source.size == 3
+
+        # A file under a legal hold stays where it lies.
+        await stack.client.hold(asset.id)
+        stack.service.config = Config(watches={"kept": {"location": str(kept), "move_to": "taken"}})
+        await Scanner(stack.service, "kept").scan()
+        assert {path.name for path in kept.iterdir()} == {asset.title, "taken"}

@@ -1,0 +1,1 @@
+"""Publishing to origins, and purging and warming the caches in front of them."""

@@ -1,0 +1,59 @@
+"""`rushes pause` and `resume`: for a key's tenant through the gateway, or for all tenants in the catalog."""
+
+import getpass
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rushes.cli.frame import Json, Reason, command, connect, printable
+
+if TYPE_CHECKING:
+    from rushes.model.replies import Publishing
+
+app = typer.Typer()
+Everyone = Annotated[bool, typer.Option("--all-tenants", help="As the operator: this needs the catalog, and no key.")]
+
+
+@app.command()
+@command
+async def pause(reason: Reason = "", everyone: Everyone = False, as_json: Json = False) -> None:
+    """Hold back all publishing. Reviews and takedowns go on."""
+    if everyone:
+        return _show(await _set_for_all(reason), as_json)
+    async with connect() as client:
+        return _show(await client.pause(reason), as_json)
+
+
+@app.command()
+@command
+async def resume(everyone: Everyone = False, as_json: Json = False) -> None:
+    """End a pause, and publish what was approved meanwhile."""
+    if everyone:
+        return _show(await _set_for_all(None), as_json)
+    async with connect() as client:
+        return _show(await client.resume(), as_json)
+
+
+async def _set_for_all(reason: str | None) -> "Publishing":
+    """With no reason, the pause ends."""
+    from rushes.catalog.catalog import Catalog
+    from rushes.catalog.pauses import EVERYONE
+    from rushes.model.asset import Act
+    from rushes.settings import load_settings
+
+    catalog = await Catalog.open(load_settings().catalog_url)
+    try:
+        if reason is None:
+            await catalog.pauses.end(EVERYONE)
+        else:
+            await catalog.pauses.begin(EVERYONE, Act(actor=getpass.getuser(), at=datetime.now(UTC), reason=reason))
+        return await catalog.pauses.of(EVERYONE)
+    finally:
+        catalog.close()
+
+
+def _show(state: "Publishing", as_json: bool) -> None:
+    acts = {"for this tenant": state.tenant, "for all tenants": state.operator}
+    lines = [printable(f"Paused {scope} by {act.actor}. {act.reason}") for scope, act in acts.items() if act]
+    print(state.model_dump_json(indent=2) if as_json else "\n".join(lines) or "Publishing goes on.")
