@@ -9,9 +9,11 @@ from urllib.parse import urljoin
 import pytest
 from aiohttp import web
 
+from rushes.model.errors import Code, RushesError
 from rushes.model.profile import Profile
 from rushes.storage import layout, revisions
 from rushes.storage.edition import Edition
+from rushes.storage.folder import FolderStore
 from tests.support import judge
 from tests.support.caches import varnish
 from tests.support.players import chromium, player_page
@@ -176,3 +178,30 @@ async def test_aes_128_publishes_no_clear_copy_and_plays_only_with_the_key(stack
     assert (await stack.http("GET", urljoin(url, "hls.key"), None)).body == key
     await stack.client.withdraw(asset.id)
     assert (await get(stack, urljoin(url, "hls.key")))[0] == 404
+
+
+async def test_music_that_cannot_be_encrypted_stays_off_the_origins(stack, clip):
+    asset = await stack.published(clip, {"publish": {"playback": "encrypted"}}, profile="music")
+    assert (asset.playback, await stack.public_keys(asset)) == ("signed", [])
+    assert len(await asyncio.to_thread(judge.samples, asset.outputs["192k"])) / judge.RATE == pytest.approx(2, abs=0.1)
+
+
+async def test_a_broken_origin_holds_up_no_other_takedown_and_shows_on_the_asset(stack, clip, monkeypatch):
+    asset = await stack.published(clip, profile=PROFILE)
+
+    async def broken(store, keys, delete=FolderStore.delete):
+        if store.root == stack.mirror.folder:
+            raise RushesError(Code.STORAGE_ERROR, "The mirror is away.")
+        await delete(store, keys)
+
+    async def noticed():
+        return "The mirror is away" in ((await stack.client.get(asset.id)).notice or "")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(FolderStore, "delete", broken)
+        withdrawing = asyncio.create_task(stack.client.withdraw(asset.id))
+        await eventually(noticed, 15)
+        assert (await get(stack, asset.outputs["hls"]))[0] == 404
+        assert not withdrawing.done()
+    await withdrawing
+    assert await anywhere(stack, asset) == []

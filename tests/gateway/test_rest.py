@@ -8,6 +8,7 @@ from aiohttp import web
 from standardwebhooks import Webhook
 
 from rushes.client import AsyncClient, Changes, NewAsset, Selection
+from rushes.gateway.rest import create_app
 from rushes.model.caller import Caller
 from rushes.model.config import Config
 from rushes.model.names import Queue
@@ -211,4 +212,6 @@ async def test_schemathesis_finds_no_server_error(tmp_path):
                 *("--phases", "fuzzing", "--max-examples", 8, "--seed", 1, "--exclude-operation-id-regex", waiting),
                 cwd=tmp_path,
             )
-    assert "Tested: 43" in report and "Authentication failed" not in report
+    operations = sum(map(len, create_app(service).openapi()["paths"].values())) - len(waiting.split("|"))
+    assert f"Tested: {operations}" in report, report
+    assert "Authentication failed" not in report

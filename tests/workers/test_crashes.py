@@ -72,7 +72,7 @@ async def test_workers_on_s3_share_no_disk_and_outlast_a_kill(rushes, s3, make, 
     assert max(line.get("attempt", 0) for line in logged(second)) == 2
     assert {line["asset"] for line in logged(second) if line["event"] == "done"} == {asset["id"]}
     assert [line["state"] for line in logged(control) if line["event"] == "state"].count("published") == 1
-    assert [line.get("activity") for line in logged(io)].count("publish") == 1
+    assert [line.get("activity") for line in logged(io)].count("switch") == 1
     assert not [path for name in ("io", "second") for path in (tmp_path / name).rglob("*") if path.is_file()]
 
     def head(name):

@@ -4,6 +4,7 @@ from starlette.requests import Request
 
 from rushes.gateway.console import cookies
 from rushes.gateway.console.headers import IN_SESSION
+from rushes.gateway.previews import WHILE_LIVE
 from rushes.gateway.service import Service
 from rushes.model.caller import Role
 from rushes.model.errors import Code, RushesError
@@ -17,5 +18,5 @@ async def admit(service: Service, request: Request, asset_id: str, revision: str
     asset = await service.catalog.assets.get(asset_id)
     if asset.tenant != caller.tenant:
         raise RushesError(Code.NOT_FOUND)
-    if revision != asset.live_revision:
+    if revision.removesuffix(WHILE_LIVE) != asset.live_revision:
         caller.require(Role.REVIEW)
