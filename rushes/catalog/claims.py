@@ -9,8 +9,7 @@ from sqlalchemy import Connection, delete, select
 
 from rushes.catalog.database import Database
 from rushes.catalog.schema import claims
-from rushes.model.caller import Caller
-from rushes.model.console import Claim
+from rushes.model.caller import Caller, Claim
 from rushes.model.errors import Code, RushesError
 
 

@@ -2,6 +2,7 @@
 
 import hmac
 import math
+import re
 import time
 from datetime import datetime
 from urllib.parse import unquote
@@ -11,6 +12,8 @@ from rushes.model.asset import Asset
 from rushes.model.caller import Caller, Role
 from rushes.model.errors import Code, RateLimited, RushesError
 
+IN_SESSION = "session"  # stands where a preview's signature would
+_SIGNED = re.compile(r".*?(/preview/[^/]+/[^/]+)/[^/]+/")
 _TICKET = "rt_"
 _BURST_SECONDS = 2
 _LONGEST_NAME = 200
@@ -75,3 +78,8 @@ class Access:
         if (wait := spent - now - max(0, _BURST_SECONDS - cost)) > 0:
             raise RateLimited(math.ceil(wait))
         self._spent_until[account] = spent + cost
+
+
+def unsigned(preview: dict[str, str]) -> dict[str, str]:
+    """The URLs for a session, which are of no use to anyone else."""
+    return {kind: _SIGNED.sub(rf"\1/{IN_SESSION}/", url, count=1) for kind, url in preview.items()}

@@ -6,8 +6,7 @@ from datetime import UTC, datetime
 
 from rushes.catalog import usage
 from rushes.catalog.catalog import Catalog
-from rushes.gateway.access import Access
-from rushes.gateway.console.headers import unsigned
+from rushes.gateway.access import Access, unsigned
 from rushes.gateway.previews import Previews
 from rushes.gateway.runs import Runs
 from rushes.model.asset import Asset, Event, Page

@@ -49,3 +49,11 @@ class Key(Model):
     created_at: datetime
     revoked_at: datetime | None = None
     token: str | None = None  # shown once, when the key is made
+
+
+class Claim(Model):
+    """One person is reviewing the asset, and until it expires nobody else can decide."""
+
+    actor: str
+    mine: bool
+    expires_at: datetime

@@ -5,15 +5,8 @@ from typing import Literal
 
 from rushes.model.asset import Asset
 from rushes.model.base import Model
+from rushes.model.caller import Claim
 from rushes.model.requests import Approvals, Grounds
-
-
-class Claim(Model):
-    """One person is reviewing the asset, and until it expires nobody else can decide."""
-
-    actor: str
-    mine: bool
-    expires_at: datetime
 
 
 class Waiting(Model):

@@ -88,6 +88,19 @@ async def test_upload_watch_approve_and_play_what_was_published(stack, visit, br
     await viewer.add_script_tag(path=MODULES / "hls.js/dist/hls.min.js")
     assert await viewer.evaluate(_PLAY, url) == pytest.approx(2, abs=0.1)
     await viewer.close()
+    for button, keys, said in (("Legal hold", (), "Legal hold by tester"), ("Report", ("1",), "1 report. Rights.")):
+        await me.button(button).click()
+        await expect(me.page.get_by_role("dialog")).to_be_visible()
+        await me.press(*keys, "Enter")
+        await me.sees(said)
+    await me.button("Withdraw").click()
+    await me.page.get_by_role("dialog").get_by_role("button", name="Withdraw").click()
+    await me.sees("Withdrawn", ".heading")
+    await me.go("")
+    await me.button("Pause publishing").click()
+    await me.press("Enter")
+    await me.button("Resume publishing").click()
+    await expect(me.page.locator(".notice")).to_have_count(0)
 
 
 async def test_upload_play_reject_and_reopen_on_a_dark_phone(tenant, visit, clip):
@@ -127,6 +140,7 @@ async def test_two_reviewers_work_the_queue_by_keyboard(tenant, visit, clip):
     other = await visit(await tenant.key("review", tenant=tenant.name), "review/next")
     await other.reviews("Straße 2")
     assert await refusal(tenant.client.approve(second.id, second.revision)) == Code.WRONG_STATE
+    await me.page.evaluate("import('./api.js').then(({ session }) => (session.undo_seconds = 30))")
     await me.press("]", "m", "b", "a")
     await me.sees("Straße 3", "h1")
     await me.press("u")
@@ -239,7 +253,7 @@ async def test_an_upload_is_watched_as_it_grows_and_goes_on_after_a_reload(tenan
     await me.page.evaluate(hold)
     await me.page.locator("[type=file]").set_input_files(source)
     await me.page.locator(".tray a").click()
-    await me.media("m.readyState > 1")
+    await me.media("m.duration > 6")
     await me.press("ArrowRight")
     await me.shows_frame(50)
     assert (asset := await only_asset(tenant)).state == State.UPLOADING

@@ -9,8 +9,8 @@ from rushes.gateway.console.load import queue_loads
 from rushes.gateway.console.settings import ConsoleSettings
 from rushes.gateway.service import Service
 from rushes.model.asset import Asset
-from rushes.model.caller import DEFAULT_TENANT, Caller, Role
-from rushes.model.console import Claim, Decisions, Inspection, QueueLoad, ReviewQueue, Run, Waiting
+from rushes.model.caller import DEFAULT_TENANT, Caller, Claim, Role
+from rushes.model.console import Decisions, Inspection, QueueLoad, ReviewQueue, Run, Waiting
 from rushes.model.errors import Code, RushesError
 from rushes.model.replies import Outcomes
 from rushes.model.requests import Seen, Verdict

@@ -4,14 +4,14 @@ from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from rushes.media.outline import encode_series
 from rushes.model.asset import Asset
 from rushes.model.console import Finding, Inspection
 from rushes.model.plan import Plan, VideoPlan
-from rushes.model.revision import Thumbnail
-from rushes.model.work import Kind
-from rushes.storage import layout, receipts, revisions
+from rushes.model.revision import Receipt, Revision, Thumbnail
+from rushes.storage import layout, revisions
+from rushes.storage.receipts import WIDTH, receipt_of
 from rushes.storage.store import Missing, Store
+from rushes.tasks import bounded
 
 _BLANK = 2  # of 255: the spread of a thumbnail's greys, at which it shows nothing
 _KEPT = 256
@@ -30,9 +30,8 @@ class Inspector:
         if known := self._seen.get((asset_id, revision)):
             return known
         try:
-            plan = await store.load(layout.plan(asset_id, (await revisions.load(store, asset_id, revision)).plan), Plan)
-            chunks = [series for series in encode_series(plan) if series.kind == Kind.CHUNK]
-            thumbnails = (await receipts.gather(store, asset_id, plan, chunks)).product.thumbnails
+            made = await revisions.load(store, asset_id, revision)
+            plan, thumbnails = await store.load(layout.plan(asset_id, made.plan), Plan), await _thumbnails(store, made)
         except Missing:
             return Inspection(findings=[Finding(kind="note", label="This revision's findings are no longer kept.")])
         findings = list(blank_stretches(thumbnails, plan.video)) if plan.video else []
@@ -40,6 +39,13 @@ class Inspector:
         if len(self._seen) > _KEPT:
             self._seen.popitem(last=False)
         return found
+
+
+async def _thumbnails(store: Store, revision: Revision) -> list[Thumbnail]:
+    """The receipts are found from the files, since a later release can give the plan's tasks other names."""
+    keys = {receipt_of(file.key, name) for name, file in revision.files.items() if name.startswith("storyboard/")}
+    found = await bounded(keys, WIDTH, lambda key: store.load(key, Receipt))
+    return sorted((each for receipt in found for each in receipt.product.thumbnails), key=lambda each: each.frame)
 
 
 def blank_stretches(thumbnails: Sequence[Thumbnail], video: VideoPlan) -> Iterator[Finding]:

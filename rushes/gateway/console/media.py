@@ -2,8 +2,8 @@
 
 from starlette.requests import Request
 
+from rushes.gateway.access import IN_SESSION
 from rushes.gateway.console import cookies
-from rushes.gateway.console.headers import IN_SESSION
 from rushes.gateway.previews import WHILE_LIVE
 from rushes.gateway.service import Service
 from rushes.model.caller import Role
@@ -18,5 +18,5 @@ async def admit(service: Service, request: Request, asset_id: str, revision: str
     asset = await service.catalog.assets.get(asset_id)
     if asset.tenant != caller.tenant:
         raise RushesError(Code.NOT_FOUND)
-    if revision.removesuffix(WHILE_LIVE) != asset.live_revision:
+    if asset.playback != "public" or revision.removesuffix(WHILE_LIVE) != asset.live_revision:
         caller.require(Role.REVIEW)

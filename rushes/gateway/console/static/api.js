@@ -35,7 +35,11 @@ export async function request(method, url, { headers, ...options } = {}) {
 
 export async function send(method, url, body, { headers, ...options } = {}) {
   const json = body ? { "Content-Type": "application/json" } : {};
-  const reply = await request(method, url, { body: body && JSON.stringify(body), headers: { ...json, ...headers }, ...options });
+  const reply = await request(method, url, {
+    body: body && JSON.stringify(body),
+    headers: { ...json, ...headers },
+    ...options,
+  });
   return reply.status === 204 ? null : reply.json();
 }
 

@@ -30,24 +30,36 @@ export function field(label, control) {
 }
 
 const KEYS = {
-  "Review": { A: "Approve", R: "Reject", "1–9": "Pick the reason", N: "Skip to the next", U: "Undo the decision" },
-  "Player": {
-    "Space": "Play or pause",
+  Review: { A: "Approve", R: "Reject", "1–9": "Pick the reason", N: "Skip to the next", U: "Undo the decision" },
+  Player: {
+    Space: "Play or pause",
     "← →": "Five seconds back or on",
     ", .": "One frame back or on",
     "[ ]": "Slower or faster",
-    "G": "Go to the next finding",
-    "B": "Blur",
-    "M": "Mute",
-    "C": "Next subtitles",
-    "T": "Next sound track",
-    "F": "Full screen",
+    G: "Go to the next finding",
+    B: "Blur",
+    M: "Mute",
+    C: "Next subtitles",
+    T: "Next sound track",
+    F: "Full screen",
   },
-  "Anywhere": { "/": "Search", "?": "This list" },
+  Anywhere: { "/": "Search", "?": "This list" },
 };
 
 export function showKeys() {
-  const row = ([keys, does]) => [h("dt", does), h("dd", keys.split(" ").map((key) => h("kbd", key)))];
-  const groups = Object.entries(KEYS).map(([name, keys]) => [h("h3", name), h("dl.facts", Object.entries(keys).map(row))]);
-  ask({ title: "Keyboard shortcuts", body: h(".scrolls", { tabindex: 0, role: "group", "aria-label": "Keys" }, groups) });
+  const row = ([keys, does]) => [
+    h("dt", does),
+    h(
+      "dd",
+      keys.split(" ").map((key) => h("kbd", key)),
+    ),
+  ];
+  const groups = Object.entries(KEYS).map(([name, keys]) => [
+    h("h3", name),
+    h("dl.facts", Object.entries(keys).map(row)),
+  ]);
+  ask({
+    title: "Keyboard shortcuts",
+    body: h(".keys", groups),
+  });
 }

@@ -48,7 +48,10 @@ function switchTheme() {
 
 async function signOut() {
   await sendHeld();
-  await send("DELETE", "api/session").then(() => location.reload(), (error) => complain(error.message));
+  await send("DELETE", "api/session").then(
+    () => location.reload(),
+    (error) => complain(error.message),
+  );
 }
 
 function search() {
@@ -59,7 +62,8 @@ function search() {
 
 function sidebar(waiting) {
   const link = (href, symbol, name, ...more) => h("a", { href }, icon(symbol), h("span", name), more);
-  const tool = (label, symbol, onclick) => h("button.plain", { "aria-label": label, title: label, onclick }, icon(symbol));
+  const tool = (label, symbol, onclick) =>
+    h("button.plain", { "aria-label": label, title: label, onclick }, icon(symbol));
   return h(
     "header.sidebar",
     h("a.brand", { href: "#/" }, h("img", { src: "icon.svg", alt: "", width: 26, height: 26 }), "Rushes"),
@@ -73,7 +77,12 @@ function sidebar(waiting) {
     h(
       ".account",
       h(".who", h("strong", session.name), h("span", session.tenant)),
-      h(".tools", tool("Keyboard shortcuts", "keys", showKeys), tool("Light or dark", "theme", switchTheme), tool("Sign out", "leave", signOut)),
+      h(
+        ".tools",
+        tool("Keyboard shortcuts", "keys", showKeys),
+        tool("Light or dark", "theme", switchTheme),
+        tool("Sign out", "leave", signOut),
+      ),
     ),
   );
 }
@@ -82,11 +91,15 @@ function showConsole(app) {
   const [main, waiting] = [h("main", { tabindex: -1 }), h("b.count")];
   const offline = h(".offline-note", { role: "status" }, icon("alert"), "The gateway does not answer. Trying again…");
   fill(app, sidebar(waiting), main, offline, may("submit") && tray);
+  // Single sign-on comes back to the front page, whichever was asked for.
+  if (!location.hash && recall("wanted")) history.replaceState(null, "", recall("wanted"));
+  remember("wanted", null);
   addEventListener("hashchange", () => route(main));
   route(main);
   shortcuts(forever, { "?": showKeys, "/": search });
   if (may("submit")) acceptDrops();
-  if (may("review")) poll(forever, 3000, async () => void fill(waiting, (await get("api/queue?limit=1")).total || null));
+  if (may("review"))
+    poll(forever, 3000, async () => void fill(waiting, (await get("api/queue?limit=1")).total || null));
 }
 
 applyLooks();

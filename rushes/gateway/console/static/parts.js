@@ -5,8 +5,17 @@ import { bytes, clock, words } from "./format.js";
 import { icon } from "./icons.js";
 
 export const STATES = [
-  "uploading", "ingesting", "transcoding", "in_review", "publishing", "published",
-  "rejected", "suspended", "failed", "cancelled", "withdrawn",
+  "uploading",
+  "ingesting",
+  "transcoding",
+  "in_review",
+  "publishing",
+  "published",
+  "rejected",
+  "suspended",
+  "failed",
+  "cancelled",
+  "withdrawn",
 ];
 export const MOVING = ["uploading", "ingesting", "transcoding", "publishing"];
 
@@ -27,7 +36,9 @@ export function meter(share, label) {
 
 export function thumbnail({ preview, facts }) {
   const src = preview.poster ?? preview.cover;
-  const picture = src ? h("img.picture", { src, alt: "", loading: "lazy" }) : icon(facts?.kind === "music" ? "music" : "film");
+  const picture = src
+    ? h("img.picture", { src, alt: "", loading: "lazy" })
+    : icon(facts?.kind === "music" ? "music" : "film");
   return h(".thumbnail", picture, facts && h("span", clock(facts.seconds)));
 }
 
@@ -56,5 +67,8 @@ export function notice(kind, ...content) {
 
 /** Rows whose value is missing are left out. */
 export function factList(facts) {
-  return h("dl.facts", Object.entries(facts).map(([name, value]) => value && [h("dt", name), h("dd", value)]));
+  return h(
+    "dl.facts",
+    Object.entries(facts).map(([name, value]) => value && [h("dt", name), h("dd", value)]),
+  );
 }

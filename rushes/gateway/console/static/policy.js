@@ -18,7 +18,9 @@ export function badges(asset) {
   const reviewing = asset.state === "in_review";
   const badge = (tone, text) => h(`span.pill.${tone}`, text);
   return [
-    reviewing && asset.approvals_needed > 1 && badge("busy", `${asset.approvals.length} of ${asset.approvals_needed} approvals`),
+    reviewing &&
+      asset.approvals_needed > 1 &&
+      badge("busy", `${asset.approvals.length} of ${asset.approvals_needed} approvals`),
     reviewing && asset.escalated && badge("bad", "Escalated"),
     reviewing && asset.priority < 3 && badge("waiting", `Priority ${asset.priority}`),
     asset.flags.map((flag) => badge("bad", flag.kind === "same_as_rejected" ? "Rejected before" : words(flag.kind))),
@@ -31,7 +33,11 @@ export function badges(asset) {
 
 export function flagFindings({ flags }) {
   return flags.map(({ kind, message, reason_code, count: times, asset_id }) => {
-    const parts = [kind === "reported" && `${count(times, "report")}.`, reason_code && `${words(reason_code)}.`, message];
+    const parts = [
+      kind === "reported" && `${count(times, "report")}.`,
+      reason_code && `${words(reason_code)}.`,
+      message,
+    ];
     return { kind, label: parts.filter(Boolean).join(" "), start: null, asset_id };
   });
 }
@@ -42,10 +48,24 @@ export function policyNotices(asset) {
   const lacking = asset.approvals_needed - approvals.length;
   const scheduled = release_at && Date.parse(release_at) > Date.now() && !asset.notice;
   return [
-    reviewing && approvals.length > 0 &&
-      notice("busy", "Approved by ", h("strong", approvals.map(({ actor }) => actor).join(", ")), `. It needs ${count(lacking, "more approval")}.`),
-    reviewing && asset.stage === "proxy" && notice("idle", "This is a quick proxy. The full rungs are encoded after approval."),
-    hold && notice("waiting", h("strong", `Legal hold by ${hold.actor}. `), "Nothing of it can be erased. ", h("bdi", hold.reason)),
+    reviewing &&
+      approvals.length > 0 &&
+      notice(
+        "busy",
+        "Approved by ",
+        h("strong", approvals.map(({ actor }) => actor).join(", ")),
+        `. It needs ${count(lacking, "more approval")}.`,
+      ),
+    reviewing &&
+      asset.stage === "proxy" &&
+      notice("idle", "This is a quick proxy. The full rungs are encoded after approval."),
+    hold &&
+      notice(
+        "waiting",
+        h("strong", `Legal hold by ${hold.actor}. `),
+        "Nothing of it can be erased. ",
+        h("bdi", hold.reason),
+      ),
     scheduled && notice("idle", `It is not published before ${moment(release_at)}.`),
   ];
 }

@@ -15,7 +15,11 @@ function row(asset) {
     "a.row",
     { href: `#/assets/${asset.id}` },
     thumbnail(asset),
-    h(".name", h("strong", { dir: "auto" }, asset.title), h(trouble ? "span.cause" : "span", trouble ?? summary(asset))),
+    h(
+      ".name",
+      h("strong", { dir: "auto" }, asset.title),
+      h(trouble ? "span.cause" : "span", trouble ?? summary(asset)),
+    ),
     h(".state", pill(asset), MOVING.includes(asset.state) && meter(asset.progress, "Progress")),
     h("span.age", asset.age),
   );

@@ -31,7 +31,9 @@ export function screening(signal, { autoplay = false, onPlayer } = {}) {
   }
 
   async function inspect(asset, whilePlaying) {
-    const failed = (error) => ({ findings: [{ kind: "note", label: `Findings could not be read. ${error.message}`, start: null }] });
+    const failed = (error) => ({
+      findings: [{ kind: "note", label: `Findings could not be read. ${error.message}`, start: null }],
+    });
     const found = await get(`api/assets/${asset.id}/inspection`, whilePlaying).catch(failed);
     if (whilePlaying.aborted) return;
     inspection = found;
@@ -41,8 +43,14 @@ export function screening(signal, { autoplay = false, onPlayer } = {}) {
   }
 
   function describe() {
-    redraw(facts, [latest.facts, latest.source, latest.metadata, latest.external_id, inspection], () => sourceCard(latest, inspection));
-    redraw(findings, [latest.flags, inspection], () => inspection && findingsCard([...flagFindings(latest), ...inspection.findings], player));
+    redraw(facts, [latest.facts, latest.source, latest.metadata, latest.external_id, inspection], () =>
+      sourceCard(latest, inspection),
+    );
+    redraw(
+      findings,
+      [latest.flags, inspection],
+      () => inspection && findingsCard([...flagFindings(latest), ...inspection.findings], player),
+    );
   }
 
   function show(asset) {
@@ -62,7 +70,8 @@ export function screening(signal, { autoplay = false, onPlayer } = {}) {
 
 function posterCard({ poster, animation }) {
   const picture = (src, alt) => h(".poster", h("img.picture", { src, alt, loading: src === animation && "lazy" }));
-  const moving = animation && h("details", h("summary", "Animated preview"), picture(animation, "The animated preview"));
+  const moving =
+    animation && h("details", h("summary", "Animated preview"), picture(animation, "The animated preview"));
   return card("Poster", picture(poster, "The poster"), moving);
 }
 
@@ -71,9 +80,21 @@ function findingsCard(findings, player) {
     const when = start !== null && `${clock(start)}${end === null ? "" : `–${clock(end)}`}`;
     const link = when && h("button.chip", { onclick: () => player?.line.seek(start) }, when);
     const other = asset_id && h("a.button", { href: `#/assets/${asset_id}` }, "Earlier");
-    return h(kind === "note" ? "li.idle" : "li.waiting", icon(kind === "note" ? "info" : "alert"), h("span", label), link, other);
+    return h(
+      kind === "note" ? "li.idle" : "li.waiting",
+      icon(kind === "note" ? "info" : "alert"),
+      h("span", label),
+      link,
+      other,
+    );
   };
-  return card("Findings", h("ul.findings", findings.length ? findings.map(row) : h("li.good", icon("check"), h("span", "Nothing was flagged."))));
+  return card(
+    "Findings",
+    h(
+      "ul.findings",
+      findings.length ? findings.map(row) : h("li.good", icon("check"), h("span", "Nothing was flagged.")),
+    ),
+  );
 }
 
 function sourceCard({ facts, source, intake, metadata, external_id, batch }, inspection) {
@@ -83,18 +104,19 @@ function sourceCard({ facts, source, intake, metadata, external_id, batch }, ins
   return card(
     "Source",
     factList({
-      "Length": facts && clock(facts.seconds),
-      "Picture": facts?.width && `${facts.width}×${facts.height} at ${Number(facts.frame_rate.toFixed(3))} fps`,
-      "Format": facts && [...new Set([facts.codec, facts.container])].join(" in "),
+      Length: facts && clock(facts.seconds),
+      Picture: facts?.width && `${facts.width}×${facts.height} at ${Number(facts.frame_rate.toFixed(3))} fps`,
+      Format: facts && [...new Set([facts.codec, facts.container])].join(" in "),
       ...inspection?.source,
-      "Languages": facts?.sound_tracks.some((name) => name !== "und") && list(facts.sound_tracks),
-      "Subtitles": list(facts?.subtitle_tracks),
-      "Rungs": list(facts?.rungs),
-      "Size": size && bytes(size),
+      Languages: facts?.sound_tracks.some((name) => name !== "und") && list(facts.sound_tracks),
+      Subtitles: list(facts?.subtitle_tracks),
+      Rungs: list(facts?.rungs),
+      Size: size && bytes(size),
       "SHA-256": source && h("code.hash", { title: source.sha256 }, source.sha256),
-      "Batch": batch,
+      Batch: batch,
       "External id": external_id,
     }),
-    Object.keys(own).length > 0 && h("details", { open: facts?.kind === "music" }, h("summary", "Tags and metadata"), factList(own)),
+    Object.keys(own).length > 0 &&
+      h("details", { open: facts?.kind === "music" }, h("summary", "Tags and metadata"), factList(own)),
   );
 }

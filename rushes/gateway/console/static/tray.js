@@ -67,7 +67,9 @@ function take(files, into) {
 }
 
 function advance() {
-  inState("waiting").slice(0, AT_ONCE - inState("sending").length).forEach(run);
+  inState("waiting")
+    .slice(0, AT_ONCE - inState("sending").length)
+    .forEach(run);
   draw();
 }
 
@@ -85,7 +87,8 @@ async function run(job) {
   } catch (error) {
     const unreadable = error instanceof DOMException;
     Object.assign(job, { state: "failed", cause: unreadable ? "It cannot be read. Is it a folder?" : error.message });
-    if (job.stop.signal.aborted && job.id && !job.into) await send("DELETE", `/v1/assets/${job.id}/source`).catch(() => {});
+    if (job.stop.signal.aborted && job.id && !job.into)
+      await send("DELETE", `/v1/assets/${job.id}/source`).catch(() => {});
   }
   changed();
   advance();
@@ -98,15 +101,33 @@ function dismiss(job) {
 }
 
 function draw() {
-  reconcile(list, [...jobs.values()], (job) => job.key, (job) => {
-    const sending = job.stalled ? "Connection lost. Trying again…" : `${bytes(job.sent)} of ${bytes(job.file.size)}`;
-    const status = { waiting: "Waiting", sending, done: "Uploaded", failed: job.cause }[job.state];
-    const label = `${["done", "failed"].includes(job.state) ? "Dismiss" : "Cancel"} ${job.file.name}`;
-    return [
-      h(".name", h(job.id ? "a" : "strong", { href: job.id && `#/assets/${job.id}` }, job.file.name), h(job.cause ? "span.cause" : "span", status)),
-      // The row is drawn anew as bytes go out, so a press and its release can meet different buttons.
-      h("button.plain", { "aria-label": label, "data-key": "dismiss", onpointerdown: () => dismiss(job), onclick: () => dismiss(job) }, icon("cross")),
-      job.state === "sending" && meter(job.sent / (job.file.size || 1), "Upload"),
-    ];
-  });
+  reconcile(
+    list,
+    [...jobs.values()],
+    (job) => job.key,
+    (job) => {
+      const sending = job.stalled ? "Connection lost. Trying again…" : `${bytes(job.sent)} of ${bytes(job.file.size)}`;
+      const status = { waiting: "Waiting", sending, done: "Uploaded", failed: job.cause }[job.state];
+      const label = `${["done", "failed"].includes(job.state) ? "Dismiss" : "Cancel"} ${job.file.name}`;
+      return [
+        h(
+          ".name",
+          h(job.id ? "a" : "strong", { href: job.id && `#/assets/${job.id}` }, job.file.name),
+          h(job.cause ? "span.cause" : "span", status),
+        ),
+        // The row is drawn anew as bytes go out, so a press and its release can meet different buttons.
+        h(
+          "button.plain",
+          {
+            "aria-label": label,
+            "data-key": "dismiss",
+            onpointerdown: () => dismiss(job),
+            onclick: () => dismiss(job),
+          },
+          icon("cross"),
+        ),
+        job.state === "sending" && meter(job.sent / (job.file.size || 1), "Upload"),
+      ];
+    },
+  );
 }

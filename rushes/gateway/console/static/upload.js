@@ -21,7 +21,9 @@ export async function upload({ file, profile, into }, report, signal) {
       if (!sent) await sendIndex(file, source, signal);
       while (sent < file.size) {
         const from = sent;
-        sent = await sendPiece(source, file.slice(from, from + PIECE), from, signal, (more) => report({ sent: from + more, stalled: false }));
+        sent = await sendPiece(source, file.slice(from, from + PIECE), from, signal, (more) =>
+          report({ sent: from + more, stalled: false }),
+        );
         failures = 0;
       }
       return remember(name, null);
@@ -59,7 +61,7 @@ async function begin(name, file, profile) {
 
 /** With the index of an MP4 that has it at the end, encoding starts during the upload. */
 async function sendIndex(file, source, signal) {
-  for (let at = 0; file.size >= TAIL_WORTHWHILE && at + 16 <= file.size; ) {
+  for (let at = 0; file.size >= TAIL_WORTHWHILE && at + 16 <= file.size;) {
     const header = new DataView(await file.slice(at, at + 16).arrayBuffer());
     const kind = new TextDecoder().decode(header.buffer.slice(4, 8));
     const length = header.getUint32(0) === 1 ? Number(header.getBigUint64(8)) : header.getUint32(0);

@@ -34,11 +34,20 @@ export function controls(media, line, length, signal, ...more) {
   const playing = h("button.plain", { onclick: toggle });
   const time = h("span.time");
   const mute = h("button.plain", { "aria-label": "Mute", title: "Mute (M)", onclick: () => flip("mute") });
-  const blur = h("button.plain", { "aria-label": "Blur", title: "Blur (B)", onclick: () => flip("blur") }, icon("blur"));
-  const speed = choice("Speed", SPEEDS.map((rate) => `${rate}×`), SPEEDS.indexOf(recall("speed", 1)), (index) => {
-    remember("speed", SPEEDS[index]);
-    apply();
-  });
+  const blur = h(
+    "button.plain",
+    { "aria-label": "Blur", title: "Blur (B)", onclick: () => flip("blur") },
+    icon("blur"),
+  );
+  const speed = choice(
+    "Speed",
+    SPEEDS.map((rate) => `${rate}×`),
+    SPEEDS.indexOf(recall("speed", 1)),
+    (index) => {
+      remember("speed", SPEEDS[index]);
+      apply();
+    },
+  );
 
   function apply() {
     media.muted = recall("mute", false);
@@ -60,13 +69,13 @@ export function controls(media, line, length, signal, ...more) {
   });
   shortcuts(signal, {
     " ": toggle,
-    "ArrowLeft": () => line.seek(media.currentTime - 5),
-    "ArrowRight": () => line.seek(media.currentTime + 5),
+    ArrowLeft: () => line.seek(media.currentTime - 5),
+    ArrowRight: () => line.seek(media.currentTime + 5),
     "[": () => speed.step(-1, false),
     "]": () => speed.step(1, false),
-    "m": () => flip("mute"),
-    "b": () => flip("blur"),
-    "g": line.nextFinding,
+    m: () => flip("mute"),
+    b: () => flip("blur"),
+    g: line.nextFinding,
   });
   apply();
   showState();

@@ -31,10 +31,18 @@ async function readDash(url, signal) {
       return { init: beside(url, template("initialization")), segments: placed(url, names, lengths), ended: true };
     };
     const type = `${node.parentNode.getAttribute("mimeType")}; codecs="${node.getAttribute("codecs")}"`;
-    return { name: label(node) ?? node.id, type, side: Math.min(node.getAttribute("width"), node.getAttribute("height")), load };
+    return {
+      name: label(node) ?? node.id,
+      type,
+      side: Math.min(node.getAttribute("width"), node.getAttribute("height")),
+      load,
+    };
   }
 
-  const texts = all("text").map((node) => ({ name: label(node), url: beside(url, node.querySelector("BaseURL").textContent) }));
+  const texts = all("text").map((node) => ({
+    name: label(node),
+    url: beside(url, node.querySelector("BaseURL").textContent),
+  }));
   return { rungs: all("video").map(track), sounds: all("audio").map(track), texts };
 }
 
@@ -42,7 +50,9 @@ async function readHls(url, signal) {
   const lines = (await text(url, signal)).split("\n");
   const attribute = (line, name) => line.match(new RegExp(`[:,]${name}="([^"]*)"`))?.[1];
   const track = (uri, more) => ({ ...more, load: () => readPlaylist(beside(url, uri), signal) });
-  const variants = lines.flatMap((line, index) => (line.startsWith("#EXT-X-STREAM-INF") ? [[line, lines[index + 1]]] : []));
+  const variants = lines.flatMap((line, index) =>
+    line.startsWith("#EXT-X-STREAM-INF") ? [[line, lines[index + 1]]] : [],
+  );
   const codecs = (line) => attribute(line, "CODECS").split(",");
   const rungs = variants.map(([line, uri]) => {
     const side = Math.min(...line.match(/RESOLUTION=(\d+)x(\d+)/).slice(1));
@@ -62,7 +72,11 @@ async function readPlaylist(url, signal) {
   const found = [...playlist.matchAll(/^#EXTINF:([\d.]+),\n(.+)$/gm)];
   return {
     init: beside(url, playlist.match(/#EXT-X-MAP:URI="(.+)"/)[1]),
-    segments: placed(url, found.map((match) => match[2]), found.map((match) => Number(match[1]))),
+    segments: placed(
+      url,
+      found.map((match) => match[2]),
+      found.map((match) => Number(match[1])),
+    ),
     ended: playlist.includes("#EXT-X-ENDLIST"),
   };
 }

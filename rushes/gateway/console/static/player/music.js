@@ -34,18 +34,31 @@ export function musicPlayer(asset, signal, { autoplay = false } = {}) {
     if (playing) play(audio);
     if (asset.facts.seconds > LONGEST_DRAWN) return;
     const lightest = files.findLast(([other, file]) => sound(other) === current && file.endsWith(".mp3"))[1];
-    if (!waveforms.has(lightest)) waveforms.set(lightest, peaks(lightest, signal).catch(() => []));
+    if (!waveforms.has(lightest))
+      waveforms.set(
+        lightest,
+        peaks(lightest, signal).catch(() => []),
+      );
     const found = await waveforms.get(lightest);
     if (current === sound(name)) line.showWaveform(found);
   }
 
   function showTags(tags) {
     const tag = (wanted) => Object.entries(tags).find(([name]) => name.toLowerCase() === wanted)?.[1];
-    fill(credits, h("strong", tag("title") ?? asset.title), h("span", [tag("artist"), tag("album")].filter(Boolean).join(" · ")));
+    fill(
+      credits,
+      h("strong", tag("title") ?? asset.title),
+      h("span", [tag("artist"), tag("album")].filter(Boolean).join(" · ")),
+    );
   }
 
   audio.addEventListener("error", () => fill(trouble, icon("alert"), `It does not play. ${audio.error.message}`));
-  const sleeve = h(".sleeve", h(".cover", cover), h(".about", credits, h(".chips", { role: "group", "aria-label": "File" }, buttons)), trouble);
+  const sleeve = h(
+    ".sleeve",
+    h(".cover", cover),
+    h(".about", credits, h(".chips", { role: "group", "aria-label": "File" }, buttons)),
+    trouble,
+  );
   const node = h(".player.music", sleeve, audio, line.node, controls(audio, line, length, signal));
   showTags({});
   open(0, autoplay);

@@ -7,13 +7,23 @@ export async function readStoryboard(url, signal) {
   const text = await (await request("GET", url, { signal })).text();
   const seconds = (stamp) => stamp.split(":").reduce((sum, part) => sum * 60 + Number(part), 0);
   const cues = [...text.matchAll(/^([\d:.]+) --> .*\n(.+)#xywh=(.+)$/gm)];
-  const shots = cues.map(([, start, sheet, box]) => ({ start: seconds(start), sheet, box: box.split(",").map(Number) }));
+  const shots = cues.map(([, start, sheet, box]) => ({
+    start: seconds(start),
+    sheet,
+    box: box.split(",").map(Number),
+  }));
   const sheets = new Map();
 
   function sheet(name) {
     if (!sheets.has(name)) {
       const image = h("img", { src: url.replace("storyboard.vtt", name) });
-      sheets.set(name, image.decode().then(() => image, () => null));
+      sheets.set(
+        name,
+        image.decode().then(
+          () => image,
+          () => null,
+        ),
+      );
     }
     return sheets.get(name);
   }
@@ -25,7 +35,9 @@ export async function readStoryboard(url, signal) {
     draw(shot) {
       const [, , width, height] = shot.box;
       const canvas = h("canvas.picture", { width, height });
-      sheet(shot.sheet).then((image) => image && canvas.getContext("2d").drawImage(image, ...shot.box, 0, 0, width, height));
+      sheet(shot.sheet).then(
+        (image) => image && canvas.getContext("2d").drawImage(image, ...shot.box, 0, 0, width, height),
+      );
       return canvas;
     },
   };

@@ -55,7 +55,8 @@ export async function stream(video, tracks, start, signal) {
     const change = async (action) => {
       signal.throwIfAborted();
       action();
-      if ((await next(buffer, ["updateend", "error"], signal)).type === "error") throw new Error("It cannot be decoded.");
+      if ((await next(buffer, ["updateend", "error"], signal)).type === "error")
+        throw new Error("It cannot be decoded.");
     };
     let list = lists[index];
     let data = await download(list.init);

@@ -30,7 +30,10 @@ export function timeline(media, length, signal) {
   function drawStrip() {
     if (!storyboard || !strip.clientWidth) return;
     const cells = Math.max(1, Math.min(40, Math.round(strip.clientWidth / (strip.clientHeight * storyboard.aspect))));
-    fill(strip, Array.from({ length: cells }, (_, cell) => storyboard.draw(storyboard.at(((cell + 0.5) / cells) * length()))));
+    fill(
+      strip,
+      Array.from({ length: cells }, (_, cell) => storyboard.draw(storyboard.at(((cell + 0.5) / cells) * length()))),
+    );
   }
 
   slider.addEventListener("input", () => seek(Number(slider.value)));
@@ -53,7 +56,10 @@ export function timeline(media, length, signal) {
       drawStrip();
     },
     showWaveform(peaks) {
-      fill(strip, peaks.map((peak) => h("i", { "--peak": peak })));
+      fill(
+        strip,
+        peaks.map((peak) => h("i", { "--peak": peak })),
+      );
     },
     showFindings(all) {
       findings = all.filter((finding) => finding.start !== null);

@@ -19,14 +19,21 @@ export function videoPlayer(asset, signal, { autoplay = false, start = 0 } = {})
   const line = timeline(video, length, signal);
   const [trouble, tracks, frames] = [h(".trouble", { role: "alert" }), h(".tracks"), h(".frames")];
   const fullScreen = () =>
-    document.fullscreenElement ? document.exitFullscreen() : (node.requestFullscreen?.() ?? video.webkitEnterFullscreen());
-  const expand = h("button.plain", { "aria-label": "Full screen", title: "Full screen (F)", onclick: fullScreen }, icon("expand"));
+    document.fullscreenElement
+      ? document.exitFullscreen()
+      : (node.requestFullscreen?.() ?? video.webkitEnterFullscreen());
+  const expand = h(
+    "button.plain",
+    { "aria-label": "Full screen", title: "Full screen (F)", onclick: fullScreen },
+    icon("expand"),
+  );
   const screen = h(".screen", { "--aspect": facts?.width ? facts.width / facts.height : 16 / 9 }, video, trouble);
   const node = h(".player", screen, line.node, controls(video, line, length, signal, tracks, expand));
   let feeding = new AbortController();
 
   function fail(error) {
-    if (error.name !== "AbortError" && !signal.aborted) fill(trouble, icon("alert"), `It does not play. ${error.message}`);
+    if (error.name !== "AbortError" && !signal.aborted)
+      fill(trouble, icon("alert"), `It does not play. ${error.message}`);
   }
 
   function feed(chosen, from, playing) {
@@ -40,18 +47,28 @@ export function videoPlayer(asset, signal, { autoplay = false, start = 0 } = {})
   async function open() {
     const { rungs: all, sounds, texts } = await readManifest(preview, signal);
     const rungs = canStream ? all.filter(canPlay) : [];
-    const picked = { rung: Math.max(0, rungs.findIndex((rung) => rung.side <= 1080)), sound: 0 };
+    const picked = {
+      rung: Math.max(
+        0,
+        rungs.findIndex((rung) => rung.side <= 1080),
+      ),
+      sound: 0,
+    };
     const pick = (kind) => (index) => {
       picked[kind] = index;
       if (canStream) feed([rungs[picked.rung], sounds[picked.sound]], video.currentTime, !video.paused);
       else [...video.audioTracks].forEach((track, number) => (track.enabled = number === index));
     };
-    if (!canStream) video.src = preview.hls; // an older iPhone, which plays HLS itself
+    if (!canStream)
+      video.src = preview.hls; // an older iPhone, which plays HLS itself
     else if (rungs.length) feed([rungs[picked.rung], sounds[0]], start, autoplay);
     else throw new Error(`This browser has no decoder for ${all[0].type}.`);
 
-    const shown = texts.map((text) => video.appendChild(h("track", { kind: "subtitles", label: text.name, src: text.url })));
-    const showText = (index) => shown.forEach(({ track }, number) => (track.mode = number === index - 1 ? "showing" : "disabled"));
+    const shown = texts.map((text) =>
+      video.appendChild(h("track", { kind: "subtitles", label: text.name, src: text.url })),
+    );
+    const showText = (index) =>
+      shown.forEach(({ track }, number) => (track.mode = number === index - 1 ? "showing" : "disabled"));
     const names = (list) => list.map((track) => track.name);
     const text = texts.length > 0 && choice("Subtitles", ["No subtitles", ...names(texts)], 1, showText);
     const sound = sounds.length > 1 && choice("Sound track", names(sounds), 0, pick("sound"));
@@ -82,7 +99,7 @@ export function videoPlayer(asset, signal, { autoplay = false, start = 0 } = {})
 
   video.addEventListener("error", () => fail(new Error(video.error.message)));
   signal.addEventListener("abort", () => feeding.abort());
-  shortcuts(signal, { ",": () => stepFrames(-1), ".": () => stepFrames(1), "f": fullScreen });
+  shortcuts(signal, { ",": () => stepFrames(-1), ".": () => stepFrames(1), f: fullScreen });
   open().catch(fail);
   if (preview.storyboard) openStoryboard().catch(fail);
   return { node, media: video, line, below: preview.storyboard && h("section.card", h("h2", "Storyboard"), frames) };

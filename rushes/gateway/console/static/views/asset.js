@@ -20,7 +20,11 @@ export function assetView({ id, signal }) {
     top,
     notices,
     h("section.card", { "aria-label": "Stages" }, way, progress),
-    h(".columns", h(".stack", parts.stage, run.node, events), h(".stack", outputs, parts.findings, parts.facts, parts.poster)),
+    h(
+      ".columns",
+      h(".stack", parts.stage, run.node, events),
+      h(".stack", outputs, parts.findings, parts.facts, parts.poster),
+    ),
   );
   let [asset, history, traced] = [null, [], null];
 
@@ -29,7 +33,9 @@ export function assetView({ id, signal }) {
     asset = await get(`/v1/assets/${id}`, signal);
     const moving = MOVING.includes(asset.state);
     parts.show(asset);
-    redraw(top, asset.version, () => heading(asset.title, h(".chips", pill({ state: asset.state }), badges(asset)), h(".buttons", actions(asset))));
+    redraw(top, asset.version, () =>
+      heading(asset.title, h(".chips", pill({ state: asset.state }), badges(asset)), h(".buttons", actions(asset))),
+    );
     redraw(notices, [asset.version, asset.notice, isSending(id)], () => troubles(asset));
     redraw(progress, moving && [asset.progress, asset.eta_seconds], () => moving && progressBar(asset));
     redraw(outputs, asset.outputs, outputsCard);
@@ -46,23 +52,35 @@ export function assetView({ id, signal }) {
     if (tracing) return;
     const { version } = asset;
     tracing = true;
-    await get(`api/assets/${id}/run`, signal).then((found) => (run.show(found), (traced = version)), () => {});
+    await get(`api/assets/${id}/run`, signal).then(
+      (found) => (run.show(found), (traced = version)),
+      () => {},
+    );
     tracing = false;
   }
 
-  poll(signal, 2500, look, (error) => void fill(page, empty("alert", error.message, h("a", { href: "#/assets" }, "All assets"))));
+  poll(
+    signal,
+    2500,
+    look,
+    (error) => void fill(page, empty("alert", error.message, h("a", { href: "#/assets" }, "All assets"))),
+  );
   return page;
 }
 
 function troubles(asset) {
   const { error, decision } = asset;
-  const log = error?.log.length > 0 && h("details", h("summary", "ffmpeg's last lines"), h("pre", error.log.join("\n")));
-  const why = decision && [decision.reason_code && words(decision.reason_code), decision.reason].filter(Boolean).join(": ");
+  const log =
+    error?.log.length > 0 && h("details", h("summary", "ffmpeg's last lines"), h("pre", error.log.join("\n")));
+  const why =
+    decision && [decision.reason_code && words(decision.reason_code), decision.reason].filter(Boolean).join(": ");
   return [
     error && notice("bad", h("strong", words(error.code)), h("p", error.message), log, retryButtons(asset)),
     asset.state === "uploading" && may("submit") && !isSending(asset.id) && waitingForFile(asset),
     asset.notice && notice("busy", asset.notice),
-    asset.state === "rejected" && decision && notice("bad", h("strong", `Rejected by ${decision.actor}. `), h("bdi", why)),
+    asset.state === "rejected" &&
+      decision &&
+      notice("bad", h("strong", `Rejected by ${decision.actor}. `), h("bdi", why)),
     policyNotices(asset),
   ];
 }
@@ -78,7 +96,11 @@ function progressBar({ state, progress, eta_seconds }) {
 }
 
 function outputsCard(outputs) {
-  const link = (url) => h("a", { href: /^https?:/.test(url) && url, target: "_blank", rel: "noopener" }, url.split("/").at(-1));
-  const rows = Object.entries(outputs).map(([kind, url]) => [{ hls: "HLS", dash: "DASH" }[kind] ?? words(kind), link(url)]);
+  const link = (url) =>
+    h("a", { href: /^https?:/.test(url) && url, target: "_blank", rel: "noopener" }, url.split("/").at(-1));
+  const rows = Object.entries(outputs).map(([kind, url]) => [
+    { hls: "HLS", dash: "DASH" }[kind] ?? words(kind),
+    link(url),
+  ]);
   return rows.length > 0 && card("Published at", factList(Object.fromEntries(rows)));
 }

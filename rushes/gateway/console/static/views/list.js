@@ -10,7 +10,10 @@ import { showRows } from "../rows.js";
 const PAGE = 50;
 
 export function listView({ query, signal }) {
-  const wanted = { search: query.get("search") ?? "", state: STATES.find((state) => state === query.get("state")) ?? "" };
+  const wanted = {
+    search: query.get("search") ?? "",
+    state: STATES.find((state) => state === query.get("state")) ?? "",
+  };
   const [chips, pager] = [h(".chips", { role: "group", "aria-label": "State" }), h(".pager")];
   const rows = h("ul.rows", { "data-none": "No asset matches." });
   const terms = (more) => new URLSearchParams(Object.entries({ ...wanted, ...more }).filter(([, value]) => value));
@@ -39,8 +42,14 @@ export function listView({ query, signal }) {
     if (asked !== asking()) return 0;
     showRows(rows, page.assets);
     redraw(chips, [assets, wanted.state], () => [
-      chip("", "All", Object.values(assets).reduce((sum, number) => sum + number, 0)),
-      STATES.filter((state) => assets[state] || state === wanted.state).map((state) => chip(state, words(state), assets[state] ?? 0)),
+      chip(
+        "",
+        "All",
+        Object.values(assets).reduce((sum, number) => sum + number, 0),
+      ),
+      STATES.filter((state) => assets[state] || state === wanted.state).map((state) =>
+        chip(state, words(state), assets[state] ?? 0),
+      ),
     ]);
     redraw(pager, [cursors, page.cursor], () => [
       cursors.length > 0 && h("button", { onclick: () => turn(cursors.slice(0, -1)) }, "Newer"),
@@ -50,13 +59,13 @@ export function listView({ query, signal }) {
   });
 
   const box = h("input", {
-    "type": "search",
-    "value": wanted.search,
-    "maxlength": 200,
-    "placeholder": "Search titles, ids and batches",
+    type: "search",
+    value: wanted.search,
+    maxlength: 200,
+    placeholder: "Search titles, ids and batches",
     "aria-label": "Search",
-    "autofocus": query.has("search"),
-    "oninput": () => want({ search: box.value.trim() }),
+    autofocus: query.has("search"),
+    oninput: () => want({ search: box.value.trim() }),
   });
   return [heading("Assets", h(".search", icon("search"), box)), chips, h("section.card.flush", rows), pager];
 }

@@ -12,7 +12,12 @@ import { pickFiles } from "../tray.js";
 import { pauseControls } from "./pause.js";
 
 export function overview({ signal }) {
-  const [tiles, rows, fleet, storage] = [h(".tiles"), h("ul.rows", { "data-none": "Nothing has been uploaded yet." }), h(".slot"), h(".slot")];
+  const [tiles, rows, fleet, storage] = [
+    h(".tiles"),
+    h("ul.rows", { "data-none": "Nothing has been uploaded yet." }),
+    h(".slot"),
+    h(".slot"),
+  ];
   poll(signal, 2000, async () => {
     const [usage, page] = await Promise.all([get("/v1/usage", signal), get("/v1/assets?limit=7", signal)]);
     redraw(tiles, usage.assets, counts);
@@ -29,7 +34,11 @@ export function overview({ signal }) {
     tiles,
     h(
       ".columns",
-      h(".stack", may("submit") && dropZone(), h("section.card.flush", h("h2", "Latest", h("a", { href: "#/assets" }, "All assets")), rows)),
+      h(
+        ".stack",
+        may("submit") && dropZone(),
+        h("section.card.flush", h("h2", "Latest", h("a", { href: "#/assets" }, "All assets")), rows),
+      ),
       h(".stack", fleet, storage),
     ),
   ];
@@ -41,7 +50,13 @@ function counts(assets) {
     const total = present.reduce((sum, state) => sum + assets[state], 0);
     const parts = present.map((state) => `${assets[state]} ${state}`).join(" · ");
     const link = href ?? `#/assets?state=${present[0] ?? states[0]}`;
-    return h(`a.tile.${total ? tone : "idle"}`, { href: link }, h("span.label", name), h("b", total.toLocaleString("en")), h("span", (states.length > 1 && parts) || about));
+    return h(
+      `a.tile.${total ? tone : "idle"}`,
+      { href: link },
+      h("span.label", name),
+      h("b", total.toLocaleString("en")),
+      h("span", (states.length > 1 && parts) || about),
+    );
   }
   return [
     tile("waiting", "Waiting for review", "Ready for a decision", ["in_review"], may("review") ? "#/review" : null),
@@ -53,11 +68,17 @@ function counts(assets) {
 }
 
 function dropZone() {
-  const options = session.profiles.map((name) => h("option", { selected: name === recall("profile", "default") }, name));
+  const options = session.profiles.map((name) =>
+    h("option", { selected: name === recall("profile", "default") }, name),
+  );
   return h(
     ".dropzone",
     icon("upload"),
-    h(".name", h("strong", "Drop video or music anywhere"), h("span", "An upload that breaks goes on where it stopped.")),
+    h(
+      ".name",
+      h("strong", "Drop video or music anywhere"),
+      h("span", "An upload that breaks goes on where it stopped."),
+    ),
     field("Profile", h("select", { onchange: (event) => remember("profile", event.target.value) }, options)),
     h("button", { onclick: pickFiles }, "Choose files"),
   );
@@ -72,7 +93,10 @@ function fleetCard(queues) {
       h("td", backlog, backlog > 0 && oldest_seconds > 0 && h("small", ` for ${span(oldest_seconds)}`)),
       h(workers.length ? "td" : "td.cause", workers.length || "None"),
     );
-  const hosts = Map.groupBy(used.flatMap((queue) => queue.workers.map((worker) => ({ ...worker, queue: queue.name }))), (worker) => worker.name);
+  const hosts = Map.groupBy(
+    used.flatMap((queue) => queue.workers.map((worker) => ({ ...worker, queue: queue.name }))),
+    (worker) => worker.name,
+  );
   const host = ([name, roles]) => {
     const serves = roles.map(({ queue, slots }) => (slots ? `${queue} (${count(slots, "slot")})` : queue));
     return h("li.name", h("code", name), h("span", serves.join(" · ")));

@@ -42,12 +42,20 @@ export function queueView({ signal }) {
         h(".name", h("strong", { dir: "auto" }, asset.title), h("span", `${waited} · ${summary(asset)}`)),
         h(".chips", claim && !claim.mine && h("span.pill.idle", `${claim.actor} is reviewing`), badges(asset)),
       ),
-      open && h("label.tick", h("input", { type: "checkbox", checked: ticked, "aria-label": `Select ${asset.title}`, onchange })),
+      open &&
+        h(
+          "label.tick",
+          h("input", { type: "checkbox", checked: ticked, "aria-label": `Select ${asset.title}`, onchange }),
+        ),
     ];
   }
 
   function toolbar(open) {
-    const all = h("input", { type: "checkbox", checked: chosen.size === open.length, onchange: () => choose(open, all.checked) });
+    const all = h("input", {
+      type: "checkbox",
+      checked: chosen.size === open.length,
+      onchange: () => choose(open, all.checked),
+    });
     all.indeterminate = chosen.size > 0 && chosen.size < open.length;
     return [
       h("label", all, chosen.size ? `${chosen.size} selected` : `Select all ${open.length}`),
@@ -59,7 +67,8 @@ export function queueView({ signal }) {
   function draw() {
     const items = queue.items.filter(({ asset }) => !isDecided(asset.id));
     const open = items.filter(isOpenToMe).map(({ asset }) => asset);
-    for (const [id, seen] of chosen) if (!open.some((asset) => asset.id === id && asset.revision === seen.revision)) chosen.delete(id);
+    for (const [id, seen] of chosen)
+      if (!open.some((asset) => asset.id === id && asset.revision === seen.revision)) chosen.delete(id);
     const tiles = items.map((item) => ({
       asset: item.asset,
       claim: item.claim && { ...item.claim, expires_at: null },
@@ -79,7 +88,12 @@ export function queueView({ signal }) {
     queue = await get("api/queue", signal);
     draw();
   });
-  shortcuts(signal, { a: () => settle(true), r: () => settle(false), u: undo, n: () => (location.hash = "#/review/next") });
+  shortcuts(signal, {
+    a: () => settle(true),
+    r: () => settle(false),
+    u: undo,
+    n: () => (location.hash = "#/review/next"),
+  });
   const start = h("a.button.primary", { href: "#/review/next" }, "Start reviewing", icon("next"));
   return [heading("Review", start), pauseControls(signal).banner, bar, grid, rest];
 }

@@ -23,7 +23,8 @@ const claimUrl = (id) => `api/assets/${id}/claim`;
 async function goOn(signal, leaving) {
   const open = (await get("api/queue", signal)).items.filter(isOpenToMe).map(({ asset }) => asset.id);
   for (const id of [...open.filter((id) => !skipped.has(id)), ...[...skipped].filter((id) => open.includes(id))]) {
-    if (id !== leaving && (await send("PUT", claimUrl(id), undefined, { signal })).claim?.mine) return location.replace(`#/review/${id}`);
+    if (id !== leaving && (await send("PUT", claimUrl(id), undefined, { signal })).claim?.mine)
+      return location.replace(`#/review/${id}`);
   }
   location.replace("#/review");
 }
@@ -33,7 +34,9 @@ export function reviewView({ id, signal }) {
   function next() {
     if (signal.aborted) return;
     going = new AbortController();
-    goOn(AbortSignal.any([signal, going.signal]), id).catch((error) => error.name === "AbortError" || complain(error.message));
+    goOn(AbortSignal.any([signal, going.signal]), id).catch(
+      (error) => error.name === "AbortError" || complain(error.message),
+    );
   }
   if (id === "next") return next();
 
@@ -44,7 +47,11 @@ export function reviewView({ id, signal }) {
     ".slot",
     top,
     notices,
-    h(".columns.screening", h(".stack", parts.stage, parts.below), h(".stack", panel, parts.findings, parts.facts, parts.poster)),
+    h(
+      ".columns.screening",
+      h(".stack", parts.stage, parts.below),
+      h(".stack", panel, parts.findings, parts.facts, parts.poster),
+    ),
   );
 
   function onPlayer(player, asset) {
@@ -91,8 +98,11 @@ export function reviewView({ id, signal }) {
       ),
     );
     redraw(notices, [asset.version, claim?.mine || claim?.actor], () => [
-      claim && !claim.mine && notice("waiting", h("strong", claim.actor), " is reviewing this. You can watch, but not decide."),
-      asset.state !== "in_review" && notice("idle", `This is not in review. It is ${words(asset.state).toLowerCase()}.`),
+      claim &&
+        !claim.mine &&
+        notice("waiting", h("strong", claim.actor), " is reviewing this. You can watch, but not decide."),
+      asset.state !== "in_review" &&
+        notice("idle", `This is not in review. It is ${words(asset.state).toLowerCase()}.`),
       policyNotices(asset),
     ]);
     redraw(panel, [mayApprove(), mayReject()], ([approvable, rejectable]) => [
@@ -103,7 +113,8 @@ export function reviewView({ id, signal }) {
   }
 
   function release() {
-    if (item?.claim?.mine && !isDecided(id)) send("DELETE", claimUrl(id), undefined, { keepalive: true }).catch(() => {});
+    if (item?.claim?.mine && !isDecided(id))
+      send("DELETE", claimUrl(id), undefined, { keepalive: true }).catch(() => {});
   }
 
   async function renew() {
@@ -116,7 +127,12 @@ export function reviewView({ id, signal }) {
     draw();
   }
 
-  poll(signal, Math.min(3000, session.claim_seconds * 300), renew, (error) => void fill(page, empty("alert", error.message)));
+  poll(
+    signal,
+    Math.min(3000, session.claim_seconds * 300),
+    renew,
+    (error) => void fill(page, empty("alert", error.message)),
+  );
   reasonCodes(id).catch(() => {}); // so that the dialog is there before the digit that follows R
   for (const name of ["pointermove", "keydown"]) addEventListener(name, () => (active = Date.now()), { signal });
   addEventListener("pagehide", release, { signal });

@@ -14,7 +14,14 @@ const look = (step) => (step.failure && step.state === "queued" ? "bad" : TONES[
 
 function story(step) {
   const retries = step.attempt > 1 && `attempt ${step.attempt}`;
-  const parts = [words(step.summary), step.state, step.started_at && span(seconds(step)), step.host, retries, step.failure];
+  const parts = [
+    words(step.summary),
+    step.state,
+    step.started_at && span(seconds(step)),
+    step.host,
+    retries,
+    step.failure,
+  ];
   return parts.filter(Boolean).join(" · ");
 }
 
@@ -25,21 +32,30 @@ export function runCard() {
   const tell = (step) => fill(detail, story(step));
 
   function show({ steps, notice: missing, url }) {
-    const link = url && h("a", { href: url, target: "_blank", rel: "noopener" }, "Open in Temporal UI", icon("outside"));
+    const link =
+      url && h("a", { href: url, target: "_blank", rel: "noopener" }, "Open in Temporal UI", icon("outside"));
     redraw(head, [missing, url, steps.length > 0], () => [
       h("h2", "Run", link),
       missing ? notice("idle", missing) : !steps.length && h("p.hint", "No step has started yet."),
     ]);
-    redraw(map, steps, () => chunkMap(steps, tell));
-    redraw(failures, steps.filter((step) => step.failure), (failed) => failed.slice(-5).map(failure));
-    redraw(table, [steps, steps.some((step) => step.state === "running") && Date.now()], () => steps.length > 0 && waterfall(steps));
+    const ticking = [steps, steps.some((step) => step.state === "running") && Date.now()];
+    redraw(map, ticking, () => chunkMap(steps, tell));
+    redraw(
+      failures,
+      steps.filter((step) => step.failure),
+      (failed) => failed.slice(-5).map(failure),
+    );
+    redraw(table, ticking, () => steps.length > 0 && waterfall(steps));
   }
 
   return { node, show };
 }
 
 function failure(step) {
-  const outcome = step.state === "failed" ? `failed on attempt ${step.attempt}` : `failed on attempt ${step.attempt - 1}, and was tried again`;
+  const outcome =
+    step.state === "failed"
+      ? `failed on attempt ${step.attempt}`
+      : `failed on attempt ${step.attempt - 1}, and was tried again`;
   return notice("bad", h("strong", `${words(step.summary)} ${outcome}. `), step.failure);
 }
 
@@ -51,9 +67,12 @@ function chunkMap(steps, tell) {
   });
   if (!numbered.length) return null;
   const latest = new Map(numbered.map(({ number, step }) => [number, step]));
-  const chunks = Array.from({ length: numbered.at(-1).total }, (_, index) => latest.get(index + 1) ?? { summary: `chunk ${index + 1}`, state: "queued" });
+  const chunks = Array.from(
+    { length: numbered.at(-1).total },
+    (_, index) => latest.get(index + 1) ?? { summary: `chunk ${index + 1}`, state: "queued" },
+  );
   const cells = chunks.map((step, index) => {
-    const marks = { "title": story(step), "data-key": index, "tabindex": index ? -1 : 0 };
+    const marks = { title: story(step), "data-key": index, tabindex: index ? -1 : 0 };
     const told = { onfocus: () => tell(step), onpointerenter: () => tell(step) };
     const time = chunks.length <= 60 && [h("b", index + 1), h("span", step.started_at ? span(seconds(step)) : "–")];
     return h(`button.cell.${look(step)}${step.attempt > 1 ? ".retried" : ""}`, { ...marks, ...told }, time);
@@ -68,13 +87,18 @@ function chunkMap(steps, tell) {
   const hosts = new Set(chunks.map((step) => step.host).filter(Boolean));
   const retries = chunks.reduce((sum, step) => sum + (step.attempt ?? 1) - 1, 0);
   return [
-    h("h3", "Chunks", h("span", `${done} of ${chunks.length} done · ${count(hosts.size, "worker")} · ${retries} retried`)),
+    h(
+      "h3",
+      "Chunks",
+      h("span", `${done} of ${chunks.length} done · ${count(hosts.size, "worker")} · ${retries} retried`),
+    ),
     h(chunks.length > 60 ? ".cells.dense" : ".cells", { role: "toolbar", "aria-label": "Chunks", onkeydown }, cells),
   ];
 }
 
 function waterfall(all) {
-  const steps = all.length > ROWS_SHOWN ? all.filter((step) => !/^(chunk|sound) /.test(step.summary)).slice(-ROWS_SHOWN) : all;
+  const steps =
+    all.length > ROWS_SHOWN ? all.filter((step) => !/^(chunk|sound) /.test(step.summary)).slice(-ROWS_SHOWN) : all;
   const times = steps.map((step) => {
     const end = step.ended_at ? Date.parse(step.ended_at) : Date.now();
     return { start: step.started_at ? Date.parse(step.started_at) : end, end };
@@ -90,11 +114,21 @@ function waterfall(all) {
   const row = (step, index) =>
     h(
       `tr.${look(step)}`,
-      h("th", { scope: "row", title: step.summary }, words(step.summary.replace(/ [0-9a-f]{16}$| 1\/1|,.*/g, "")), step.attempt > 1 && h("b.cause", ` ×${step.attempt}`)),
+      h(
+        "th",
+        { scope: "row", title: step.summary },
+        words(step.summary.replace(/ [0-9a-f]{16}$| 1\/1|,.*/g, "")),
+        step.attempt > 1 && h("b.cause", ` ×${step.attempt}`),
+      ),
       h("td.host", h("code", step.host)),
       h("td.lane", h("i", { "--from": times[index].start / whole, "--to": times[index].end / whole })),
       h("td", ["done", "running"].includes(step.state) ? span(seconds(step)) : words(step.state)),
     );
-  const columns = [["Step", "th"], ["Worker", "th.host"], ["When", "th"], ["Time", "th"]].map(([name, cell]) => h(cell, { scope: "col" }, name));
+  const columns = [
+    ["Step", "th"],
+    ["Worker", "th.host"],
+    ["When", "th"],
+    ["Time", "th"],
+  ].map(([name, cell]) => h(cell, { scope: "col" }, name));
   return h("table.waterfall", h("thead", h("tr", columns)), h("tbody", steps.map(row)));
 }

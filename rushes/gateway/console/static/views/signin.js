@@ -1,6 +1,7 @@
 import { send, session } from "../api.js";
 import { field } from "../dialogs.js";
 import { fill, h } from "../dom.js";
+import { remember } from "../preferences.js";
 
 const REFUSALS = new Map([
   ["forbidden", "None of your groups has a role in Rushes. Ask the operator."],
@@ -9,7 +10,13 @@ const REFUSALS = new Map([
 ]);
 
 export function signInView(query) {
-  const key = h("input", { type: "password", required: true, autofocus: true, autocomplete: "current-password", placeholder: "rk_…" });
+  const key = h("input", {
+    type: "password",
+    required: true,
+    autofocus: true,
+    autocomplete: "current-password",
+    placeholder: "rk_…",
+  });
   const problem = h("p.cause", { role: "alert" }, REFUSALS.get(query.get("refused")));
 
   async function onsubmit(event) {
@@ -30,7 +37,14 @@ export function signInView(query) {
       { onsubmit },
       h("img", { src: "icon.svg", alt: "", width: 44, height: 44 }),
       h("h1", "Sign in to Rushes"),
-      session.oidc && [h("a.button.primary", { href: "oidc/start" }, "Continue with single sign-on"), h(".or", "or")],
+      session.oidc && [
+        h(
+          "a.button.primary",
+          { href: "oidc/start", onclick: () => remember("wanted", location.hash) },
+          "Continue with single sign-on",
+        ),
+        h(".or", "or"),
+      ],
       field("API key", key),
       problem,
       h(session.oidc ? "button" : "button.primary", "Sign in"),
