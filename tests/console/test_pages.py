@@ -79,7 +79,7 @@ async def test_upload_watch_approve_and_play_what_was_published(stack, visit, br
     await me.go(f"assets/{asset.id}")
     await me.sees("Approved by tester", ".trail")
     url = await me.page.get_by_role("link", name="master.m3u8").get_attribute("href")
-    await me.sees("Publish", ".waterfall")
+    await me.sees("Copy to public", ".waterfall")
     await me.check_access()
     link = await me.page.get_by_role("link", name="Open in Temporal UI").get_attribute("href")
     assert link.startswith(f"http://127.0.0.1:9/namespaces/default/workflows/{asset.id}/")

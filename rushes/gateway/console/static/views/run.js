@@ -117,7 +117,7 @@ function waterfall(all) {
       h(
         "th",
         { scope: "row", title: step.summary },
-        words(step.summary.replace(/ [0-9a-f]{16}$| 1\/1|,.*/g, "")),
+        words(step.summary.replace(/ [0-9a-f]{16}| 1\/1|,.*/g, "")),
         step.attempt > 1 && h("b.cause", ` ×${step.attempt}`),
       ),
       h("td.host", h("code", step.host)),
