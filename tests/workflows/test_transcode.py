@@ -6,11 +6,14 @@ import psutil
 import pytest
 from temporalio.worker import Replayer
 
+from rushes.media import gpu
 from rushes.model.errors import Code, RushesError
 from rushes.model.names import Queue
 from rushes.storage import layout, receipts
+from rushes.temporal import pollers
 from tests.support import clips, judge
 from tests.support.stack import eventually, running_stack
+from workers import queues
 from workers.queues import RUNNER, WORKFLOWS
 from workflows import window
 
@@ -62,6 +65,21 @@ async def test_temporal_ui_shows_the_stage_and_a_summary_of_each_step(stack, lon
 async def test_without_a_working_card_the_gpu_queues_work_goes_to_the_cpu_queue(stack, clip):
     asset = await stack.in_review(clip, profile={"video": {"queue": "gpu"}})
     assert (await summaries(stack, asset))["chunk 1/1, 180p"] == "cpu"
+
+
+async def test_when_a_card_fails_the_whole_title_is_planned_again_for_the_cpu(tmp_path, make, monkeypatch):
+    async def claims_a_card(*_):
+        return "nvenc", 2
+
+    monkeypatch.setattr(queues, "try_card", claims_a_card)
+    monkeypatch.setitem(gpu.INPUT, "hwaccel_device", 99)  # so that it fails on a machine with a card too
+    source = make("a.mp4", clips.numbered(10, 2, ",setparams=colorspace=bt709"), clips.X264)
+    async with running_stack(tmp_path) as stack:
+        await eventually(lambda: pollers(stack.temporal, "gpu"))
+        asset = await stack.in_review(source, profile={"video": {"queue": "gpu", "passthrough": False}})
+        [fallback] = [event for event in await stack.client.events(asset.id) if event.kind == "gpu_fallback"]
+        assert "ffmpeg exited" in fallback.detail["cause"]
+        assert await asyncio.to_thread(judge.frame_numbers, asset.preview["hls"]) == list(range(20))
 
 
 async def test_a_long_title_runs_in_child_workflows_and_replays(stack, long_clip, monkeypatch):
