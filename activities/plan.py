@@ -81,11 +81,13 @@ class PlanActivities:
         self, planning: Planning, begun: ahead.Begun, like: Plan | None, whole: bool, count: int | None = None
     ) -> tuple[Plan, int]:
         job, stored = planning.job, self._source(planning)
+        if planning.plain and job.profile.video:
+            job = job.replace(profile=job.profile.replace(video=job.profile.video.replace(passthrough=False)))
         if not like and begun.plan:
             like = await stored.store.find(layout.plan(job.asset_id, begun.plan), Plan)
         with self._shop.runner(job.policy.stall_seconds) as runner:
             found = await survey(runner, await ahead.open_source(stored, whole), job.profile.video, whole, count)
-        wanted = planning.may_use_gpu and job.profile.video and job.profile.video.queue == "gpu"
+        wanted = not planning.plain and job.profile.video and job.profile.video.queue == "gpu"
         cards = await self._roster.members(Queue.GPU) if self._roster and wanted else []
         hosts = await self._roster.members(Queue.CPU) if self._roster else []
         slots = max(self._shop.slots, sum(member.slots for member in cards or hosts))

@@ -71,12 +71,11 @@ def run_peer(peer, clip, out):
 
 
 def run_rushes(rushes, stack, clip, out, **video):
-    """From the start of `rushes submit` until `rushes status --wait in_review` has ended."""
+    """The whole of `rushes submit --wait in_review`, on a running stack."""
     out.mkdir()
     (out / "profile.yaml").write_text(yaml.safe_dump({"reuse": False, "video": {"passthrough": False} | video}))
     with measured(psutil.Process(stack.pid)) as run:
-        asset = rushes.json("submit", clip.path, "--profile", out / "profile.yaml")
-        asset = rushes.json("status", asset["id"], "--wait", "in_review")
+        asset = rushes.json("submit", clip.path, "--profile", out / "profile.yaml", "--wait", "in_review")
     assert bool(asset["facts"]["copied"]) == video.get("passthrough", False)
     for size in clip.rungs:
         work = rushes.home / "private/assets" / asset["id"]

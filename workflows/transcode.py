@@ -7,6 +7,7 @@ from temporalio.exceptions import FailureError
 
 from activities.plan import PlanActivities
 from rushes.model.asset import Verified
+from rushes.model.errors import Code
 from rushes.model.job import Job
 from rushes.model.names import PROGRESS_MEMO, Queue
 from rushes.model.state import State
@@ -28,29 +29,29 @@ class Transcode:
     def __init__(self, record: Record, job: Job, arrivals: Callable[[], int]) -> None:
         self._record, self._job, self._arrivals = record, job, arrivals
         self._started: str | None = None  # the plan whose tasks are all under way or done
-        self._may_use_gpu, self._on_gpu = True, False
+        self._plain = self._on_gpu = self._copies = False
         self._looking = self._in_round = False
         self._opening: set[tuple[Kind, int]] = set()
         self.window: Window | None = None
 
     async def run(self) -> Outline:
         """Returns the outline of the plan whose tasks are all done."""
+        workflow.upsert_memo({PROGRESS_MEMO: 0})  # an attempt that failed has left its own
         try:
-            try:
-                outline = await self._encode_all(self._ahead())
-            except FailureError as error:
-                if not self._on_gpu:
-                    raise
-                # A new plan, so that no rung mixes encoders.
-                await self._record.change(event("gpu_fallback", cause=problem_of(error).message))
-                self._may_use_gpu, self._started = False, None
-                outline = await self._encode_all()
-            assert self.window
-            await self.window.run(_items(outline.finish))
-            return outline
-        finally:
-            self.window = None
-            workflow.upsert_memo({PROGRESS_MEMO: 0})
+            outline = await self._encode_all(self._ahead())
+        except FailureError as error:
+            problem = problem_of(error)
+            if not (self._on_gpu or (self._copies and problem.code in (Code.UNDECODABLE, Code.BAD_OUTPUT))):
+                raise
+            # A new plan, so that no rung mixes encoders.
+            await self._record.change(event("fallback", cause=problem.message))
+            self._plain, self._started = True, None
+            outline = await self._encode_all()
+        assert self.window
+        await self.window.run(_items(outline.finish))
+        self.window = None
+        workflow.upsert_memo({PROGRESS_MEMO: 0})
+        return outline
 
     @property
     def _source(self) -> Verified | None:
@@ -154,7 +155,7 @@ class Transcode:
             await self._record.change(watchable=True)
 
     def _window(self, outline: Outline) -> Window:
-        self._on_gpu = outline.on_gpu
+        self._on_gpu, self._copies = outline.on_gpu, bool(outline.facts.copied)
         work = Work(
             asset_id=self._job.asset_id,
             generation=self._record.asset.intake.generation,
@@ -172,7 +173,7 @@ class Transcode:
             tenant=asset.tenant,
             generation=asset.intake.generation,
             started=self._started,
-            may_use_gpu=self._may_use_gpu,
+            plain=self._plain,
         )
         return await step(
             method, planning, self._source, policy=self._job.policy, queue=Queue.CPU, summary=summary, hours=12

@@ -12,7 +12,7 @@ import structlog
 from rushes.media import cmaf, filters, gpu, storyboard, tonemap
 from rushes.media.encoders import encoder_options
 from rushes.media.filters import Node
-from rushes.media.inputs import CLEAN, decimal, feed_options, guards, total
+from rushes.media.inputs import CLEAN, SEEK_BY_BYTES, decimal, feed_options, guards, total
 from rushes.media.reader import Excerpt, Readable
 from rushes.media.runner import Refused, Runner
 from rushes.media.scores import score
@@ -34,6 +34,7 @@ async def encode_chunk(
     video, chunk = plan.video, plan.video.chunks[index]
     first, end = video.boundaries[chunk.first], video.boundaries[chunk.last]
     await tonemap.write_table(runner.folder, video.picture)
+    span = f"{float(first / video.rate):.1f} s and {float(end / video.rate):.1f} s"
     tail: list[str] = []
     for seek in chunk.seeks:
         async with AsyncExitStack() as stack:
@@ -53,14 +54,18 @@ async def encode_chunk(
                     raise
                 log.warning("frames missing from this starting point", seek=seek.model_dump(mode="json"))
                 continue
+            # A capture begins wherever it was switched on, and that is no damage.
+            damaged = runner.met_damage and (plan.container not in SEEK_BY_BYTES or bool(seek.position))
+            if damaged and video.rungs[0].copied:  # a browser would stop there
+                raise RushesError(Code.UNDECODABLE, f"The picture between {span} is damaged.", tail)
             scores = []
             if plan.profile.video and plan.profile.video.scores:
                 ranges = {rung.hdr for rung in video.rungs}
                 references = _pictures(plan, chunk, _opened(plan, seek, url), image, ranges)
                 scores = await score(runner, video, references, tracks)
         thumbnails = storyboard.read_thumbnails(runner, video, first, end) if _has_thumbnails(video, chunk) else ()
-        return Product(tracks=tuple(tracks), thumbnails=thumbnails, scores=tuple(scores))
-    span = f"{float(first / video.rate):.1f} s and {float(end / video.rate):.1f} s"
+        notes = (f"The picture between {span} is damaged in the source, and may stand still.",) * damaged
+        return Product(tracks=tuple(tracks), thumbnails=thumbnails, scores=tuple(scores), notes=notes)
     raise RushesError(Code.UNDECODABLE, f"Some of the picture between {span} cannot be decoded.", tail)
 
 

@@ -13,7 +13,7 @@ _NO_OWN_KEYFRAMES = 10_000  # more frames than any segment has
 _TREE = "mbtree=1:rc-lookahead=40:b-adapt=0:weightp=0"
 _X264_TUNING = {
     "ultrafast": f"{_TREE}:cabac=1:8x8dct=1:bframes=3:deblock=0,0:aq-mode=1",
-    "superfast": f"{_TREE}:partitions=p8x8,i8x8",
+    "superfast": f"{_TREE}:partitions=i8x8",
 }
 
 

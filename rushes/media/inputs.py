@@ -22,8 +22,10 @@ _READ_ON = 4 * 2**20  # up to here, reading on is cheaper than a seek, which is 
 CLEAN = {"map_metadata": -1, "map_chapters": -1, "fflags": "+bitexact"}
 
 
-def guards(formats: str = FORMATS) -> dict[str, Any]:
+def guards(formats: str = FORMATS, late: bool = False) -> dict[str, Any]:
+    """With `late`, ffmpeg looks further than its usual seconds for a stream to begin."""
     return {
+        **({"analyzeduration": 600 * 10**6, "probesize": 256 * 2**20} if late else {}),
         "format_whitelist": formats,
         "protocol_whitelist": "http,tcp",
         "short_seek_size": _READ_ON,
@@ -37,7 +39,7 @@ def as_flags(options: dict[str, Any]) -> list[str]:
 def feed_options(feed: Feed, container: str, skipped: int = 0) -> dict[str, Any]:
     """Input options that close the stream's timestamp jumps. `skipped` bytes were left out before it."""
     options = {
-        **guards(container),
+        **guards(container, feed.late),
         "format": container,
         "max_pixels": limits.PIXELS,
         # The timeline alone decides about jumps.

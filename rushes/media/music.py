@@ -1,6 +1,7 @@
 """Music: every bitrate and the preview from one decode."""
 
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
 import ffmpeg
@@ -12,11 +13,13 @@ from rushes.media.mixing import at_loudness, with_mixer
 from rushes.media.reader import Readable
 from rushes.media.runner import Refused, Runner
 from rushes.model import limits
+from rushes.model.errors import Code, RushesError
 from rushes.model.plan import Plan, SoundPlan
 from rushes.model.revision import Product
 
 COVER = "cover.jpg"
 _COVER_SIDE = 1400
+_LOST = Fraction(1, 4)  # seconds; a bad frame or two is no reason to refuse a track
 _PREVIEW_KBPS = 128
 _MP3_PADDING = Fraction(1, 10)  # players that ignore the gapless header count the encoder's lead-in and tail
 
@@ -29,7 +32,7 @@ async def encode_music(runner: Runner, plan: Plan, index: int, source: Readable)
     mp3_rate = 44_100 if sound.sample_rate % 11_025 == 0 else 48_000
     rate = sound.sample_rate if spec.flac else mp3_rate
     async with runner.serve(source) as url:
-        streams = ffmpeg.input(url, **guards(plan.container))
+        streams = ffmpeg.input(url, **guards(plan.container, sound.feed.late))
         has_cover = bool(plan.cover) and await _make_cover(runner, plan, url, prefix + COVER)
         cover = [ffmpeg.input(f"out/{prefix}{COVER}", format="jpeg_pipe").video] if has_cover else []
         samples = _trimmed(streams[sound.feed.selector], plan, rate)
@@ -48,12 +51,26 @@ async def encode_music(runner: Runner, plan: Plan, index: int, source: Readable)
         outputs.append(ffmpeg.output(preview, *cover, f"out/{prefix}preview.mp3", **options, **labels))
         arguments = with_mixer(ffmpeg.merge_outputs(*outputs), sound, rate)
         await runner.run(arguments, seconds=float(plan.timeline.duration))
+    made, planned = _seconds(runner.out / prefix / next(iter(full)), mp3_rate), _length(plan, sound)
+    if runner.met_damage and made < planned - _LOST:
+        raise RushesError(Code.UNDECODABLE, f"Only {made:.1f} s of the sound's {float(planned):.1f} s can be decoded.")
     names = [*full, "preview.mp3", *([COVER] if has_cover else [])]
     return Product(
         entries={(prefix + name).rpartition(".")[0].replace("/", "_"): prefix + name for name in names},
         private=tuple(prefix + name for name in full) if spec.public == "preview" else (),
         notes=("The cover was left out: it cannot be decoded.",) if plan.cover and not has_cover else (),
     )
+
+
+def _length(plan: Plan, sound: SoundPlan) -> Fraction:
+    return max(Fraction(0), min(plan.timeline.duration, sound.seconds - plan.timeline.origin))
+
+
+def _seconds(mp3: Path, rate: int) -> float:
+    """By the count of frames in the Info header, which follows the ID3 tag."""
+    with mp3.open("rb") as file:
+        file.seek(10 + sum(byte << 7 * (3 - place) for place, byte in enumerate(file.read(10)[6:])))
+        return int.from_bytes(file.read(64).partition(b"Info")[2][4:8]) * 1152 / rate
 
 
 def _mp3(kbps: int, rate: int) -> dict[str, Any]:
@@ -84,7 +101,7 @@ def _trimmed(samples: Node, plan: Plan, rate: int) -> Node:
 def _preview(samples: Node, plan: Plan, sound: SoundPlan) -> Node:
     """A start too near the end moves back, so that the preview keeps its length."""
     spec = plan.profile.music
-    whole = max(Fraction(0), min(plan.timeline.duration, sound.seconds - plan.timeline.origin))
+    whole = _length(plan, sound)
     length = min(whole, Fraction(spec.preview_seconds) - _MP3_PADDING)
     start = min(Fraction(spec.preview_start), whole - length)
     fade = min(Fraction(2), length / 8)

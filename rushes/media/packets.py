@@ -66,8 +66,9 @@ class Packets:
             clock += round((run.dts[-1] - clock) / self.wrap) * self.wrap if run else 0
             pts = pts if pts is None else pts + round((clock - pts) / self.wrap) * self.wrap
         step = clock - run.dts[-1] if run else 0
-        # Where the decoding time is missing, a step back is only the order of B-frames.
-        went_back = run is not None and step < -self._back and dts is not None and len(run.dts) > 2
+        # Without a decoding time, a step back is only the order of B-frames. In what an edit hides, it is a run-up.
+        shown = dts is not None and b"D" not in flags
+        went_back = run is not None and step < -self._back and shown and len(run.dts) > 2
         if run is None or went_back or (self.wrap and clock - run.dts[0] > self.wrap * 0.95):
             self.runs.append(run := Run(self._position))
         elif step > self._gap:
@@ -102,8 +103,11 @@ async def read_packets(
                 raise RushesError(Code.ENCRYPTED)
             # Side data adds fields and lines of its own after these.
             match line.split(b","):
-                case [b"packet", stream, pts, dts, duration, size, position, flags, *rest] if int(stream) in index:
-                    packets = index[int(stream)]
+                case [b"packet", stream, pts, dts, duration, size, position, flags, *rest]:
+                    if int(stream) >= len(probe.streams) and int(stream) not in index:  # it begins after the headers
+                        index[int(stream)] = Packets(Stream(index=int(stream), time_base=Fraction(1, 90_000)), wrap)
+                    if not (packets := index.get(int(stream))):
+                        continue
                     packets.add(
                         _number(pts), _number(dts), _number(duration) or 0, int(size), _number(position) or 0, flags
                     )
@@ -112,7 +116,12 @@ async def read_packets(
             raise RushesError(Code.OVER_LIMIT, f"The file has more than {limits.PACKETS:,} packets.")
 
     entries = "packet=stream_index,pts,dts,duration,size,pos,flags:packet_side_data=side_data_type"
-    options = {**guards(), "show_entries": entries, "of": "csv", **({"read_intervals": f"%+#{count}"} if count else {})}
+    options = {
+        **guards(late=probe.late),
+        "show_entries": entries,
+        "of": "csv",
+        **({"read_intervals": f"%+#{count}"} if count else {}),
+    }
     result = await runner.probe([*as_flags(options), url], on_lines)
     return index, result.log
 

@@ -18,7 +18,7 @@ from rushes.tasks import bounded
 _PROFILES = ("High", "Main", "Constrained Baseline")
 _LONGEST_GOP = Fraction(41, 10)  # seconds; 4 at any rate
 _PEAK = Fraction(3, 2)  # of the cap: as much as an encode may reach in one segment, by emptying its buffer
-_IDR, _SLICE = 5, 1
+_IDR, _PARAMETER_SETS, _NO_PICTURE = 5, (7, 8), range(6, 13)  # kinds of NAL unit
 
 
 def looks_conforming(probe: Probe, stream: Stream, packets: Packets) -> bool:
@@ -33,16 +33,22 @@ def looks_conforming(probe: Probe, stream: Stream, packets: Packets) -> bool:
 
 
 async def has_closed_gops(source: Readable, packets: Packets) -> bool:
-    """A container also marks recovery points as keyframes. A segment must start on an IDR picture."""
+    """A container also marks recovery points as keyframes. A segment must start on an IDR picture.
 
-    async def is_idr(position: int) -> bool:
-        while len(head := await read_bytes(source, position, 5)) == 5 and head[4] & 0x1F not in (_IDR, _SLICE):
-            position += 4 + int.from_bytes(head[:4])
-            if head[4] & 0x1F not in range(6, 13):
-                return False
-        return len(head) == 5 and head[4] & 0x1F == _IDR
+    And one init segment must serve for all: joined files bring other parameter sets with them.
+    """
 
-    return all(await bounded((key.position for key in packets.runs[0].keys), 16, is_idr))
+    async def parameter_sets(position: int) -> bytes | None:
+        """Those in front of the picture, if it is an IDR picture."""
+        found = b""
+        while len(head := await read_bytes(source, position, 5)) == 5 and (kind := head[4] & 0x1F) in _NO_PICTURE:
+            length = int.from_bytes(head[:4])
+            found += await read_bytes(source, position + 4, min(length, 1024)) if kind in _PARAMETER_SETS else b""
+            position += 4 + length
+        return found if len(head) == 5 and head[4] & 0x1F == _IDR else None
+
+    found = set(await bounded((key.position for key in packets.runs[0].keys), 16, parameter_sets))
+    return len(found) == 1 and None not in found
 
 
 def keyframe_boundaries(

@@ -72,6 +72,7 @@ class Probe(Model):
     format: Format
     streams: tuple[Stream, ...] = ()
     log: tuple[str, ...] = ()
+    late: bool = False  # it had to look far for some stream
 
     @property
     def container(self) -> str:
@@ -87,10 +88,10 @@ class Probe(Model):
         return f"i:{int(stream.id, 16)}" if self.container in SEEK_BY_BYTES else str(stream.index)
 
 
-async def probe(runner: Runner, url: str) -> Probe | Exit:
+async def probe(runner: Runner, url: str, late: bool = False) -> Probe | Exit:
     """The headers, or how ffprobe refused the file."""
-    document, result = await _ask(runner, url, ["-show_format", "-show_streams"])
-    return result if result.status else Probe.model_validate({**document, "log": result.log})
+    document, result = await _ask(runner, url, ["-show_format", "-show_streams"], late)
+    return result if result.status else Probe.model_validate({**document, "log": result.log, "late": late})
 
 
 async def decode_frames(runner: Runner, url: str, selector: str, intervals: Sequence[str]) -> list[Frame]:
@@ -99,7 +100,7 @@ async def decode_frames(runner: Runner, url: str, selector: str, intervals: Sequ
     return [Frame.model_validate(frame) for frame in document.get("frames", ())]
 
 
-async def _ask(runner: Runner, url: str, arguments: list[str]) -> tuple[dict[str, Any], Exit]:
+async def _ask(runner: Runner, url: str, arguments: list[str], late: bool = False) -> tuple[dict[str, Any], Exit]:
     lines: list[bytes] = []
-    result = await runner.probe([*as_flags(guards()), *arguments, "-of", "json", url], lines.extend)
+    result = await runner.probe([*as_flags(guards(late=late)), *arguments, "-of", "json", url], lines.extend)
     return {} if result.status else json.loads(b"\n".join(lines).decode(errors="replace")), result

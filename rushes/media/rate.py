@@ -82,8 +82,8 @@ def _places_with_drops(times: list[float]) -> list[int]:
 
 
 def _lively(times: list[float]) -> Fraction:
-    """For a variable rate: the lowest whole rate that keeps up with the livelier stretches."""
+    """For a variable rate: the whole rate nearest to the livelier stretches, and not much below them."""
     reach = min(4, len(times) - 1)  # averaged over a few frames, since recorders stamp some in pairs
     rates = sorted(reach / (b - a) for a, b in zip(times, times[reach:], strict=False) if b > a)
     lively = rates[len(rates) * 3 // 4]
-    return next((rate for rate in _WHOLE if rate >= lively * 0.88), _WHOLE[-1])
+    return min((rate for rate in _WHOLE if rate >= lively * 0.88), key=lambda r: abs(r - lively), default=_WHOLE[-1])

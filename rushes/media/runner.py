@@ -20,6 +20,7 @@ from rushes.tasks import together
 log = structlog.get_logger()
 
 _NOISE = re.compile(r"http://127\.0\.0\.1:\d+/\w+| @ 0x[0-9a-f]+")
+_DAMAGE = re.compile(rb"Error submitting packet to decoder|Decoding error")
 _TOO_MANY_DECODING_ERRORS = 69
 
 
@@ -40,6 +41,7 @@ class Runner:
     folder: Path
     stall_seconds: float = 120
     on_progress: Callable[[float], None] = lambda fraction: None
+    met_damage: bool = field(default=False, init=False)  # in the last run, a decoder refused a packet
     _active_at: float = field(default=0, init=False)
 
     def __post_init__(self) -> None:
@@ -54,6 +56,7 @@ class Runner:
     ) -> list[str]:
         """Run ffmpeg, which should make so many frames or seconds. Returns its last lines."""
         seen: dict[bytes, bytes] = {}
+        self.met_damage = False
 
         def on_lines(lines: list[bytes]) -> None:
             for key, _, value in (line.partition(b"=") for line in lines):
@@ -114,6 +117,7 @@ class Runner:
         assert process.stdout and process.stderr
 
         def keep(lines: list[bytes]) -> None:
+            self.met_damage |= any(map(_DAMAGE.search, lines))
             texts = (_NOISE.sub("", line.decode(errors="replace")).strip()[:300] for line in lines)
             tail.extend(filter(None, texts))
 

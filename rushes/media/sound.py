@@ -16,7 +16,7 @@ from rushes.media import aac
 from rushes.media.aac import FRAME
 from rushes.media.cmaf import INIT
 from rushes.media.filters import Node
-from rushes.media.inputs import CLEAN, decimal, feed_options
+from rushes.media.inputs import CLEAN, SEEK_BY_BYTES, decimal, feed_options
 from rushes.media.mixing import at_loudness, out_channels, with_mixer
 from rushes.media.reader import Readable
 from rushes.media.runner import Runner
@@ -78,9 +78,14 @@ async def encode_sound(runner: Runner, plan: Plan, index: int, source: Readable)
             first = await _encode(runner, plan, sound, piece, url)
         else:
             stream = ffmpeg.input(url, **feed_options(sound.feed, plan.container))[sound.feed.selector]
-            await runner.run(stream.output("sound.aac", c="copy", aframes=piece.edges[-1], **CLEAN).get_args())
-            first = 0
-    return Product(tracks=(await asyncio.to_thread(_package, runner, sound, piece, first),))
+            copy = stream.output("sound.aac", c="copy", aframes=piece.edges[-1], **CLEAN)
+            trial = stream.output("trial", format="null", aframes=piece.edges[-1])
+            tail, first = await runner.run(ffmpeg.merge_outputs(copy, trial).get_args()), 0
+            if runner.met_damage:  # a browser would stop there
+                raise RushesError(Code.UNDECODABLE, "The sound is damaged.", tail)
+    damaged = runner.met_damage and plan.container not in SEEK_BY_BYTES  # a capture begins in mid-packet
+    notes = (f"Sound track {piece.track + 1} is damaged in the source, and is silent in places.",) * damaged
+    return Product(tracks=(await asyncio.to_thread(_package, runner, sound, piece, first),), notes=notes)
 
 
 async def _encode(runner: Runner, plan: Plan, sound: SoundPlan, piece: Piece, url: str) -> int:

@@ -1,6 +1,6 @@
 """Refusing files that are cut short, encrypted or beyond the limits."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from rushes.media.packets import Packets
 from rushes.media.probe import Probe
@@ -17,7 +17,7 @@ _ENCRYPTED_TAGS = ("encv", "enca", "drms", "drmi", "aavd")
 # Their headers state a length that the writer measured. Elsewhere ffmpeg estimates it, or reads the last packet.
 # The seconds are how far that length may honestly be off: a last frame's duration is often unknown.
 _STATES_LENGTH = {
-    **dict.fromkeys(("mov", "matroska", "flv", "asf", "mxf", "rm"), 0.25),
+    **dict.fromkeys(("mov", "matroska", "avi", "flv", "asf", "mxf", "rm"), 0.25),
     **dict.fromkeys(("mp3", "flac", "wv", "ape", "tta"), 0.06),
 }
 
@@ -30,7 +30,9 @@ async def check_size(source: Readable) -> bool:
     if promised and promised > source.size:
         message = f"The file is cut short: it has {source.size:,} bytes of at least {promised:,}."
         raise RushesError(Code.TRUNCATED, message)
-    return bool(promised)
+    # A download that stopped may have had all its space already, filled with zeros.
+    blank = not any(await read_bytes(source, max(0, source.size - 64), 64))
+    return bool(promised and promised + 8 >= source.size and not blank)
 
 
 async def _promised_size(source: Readable) -> int | None:
@@ -47,6 +49,12 @@ async def _promised_size(source: Readable) -> int | None:
         unknown = 2 ** (7 * length) - 1
         size = int.from_bytes(head[at : at + length]) & unknown
         return None if size in (0, unknown) else at + length + size
+    if head[:4] == b"RF64":
+        return int.from_bytes(head[20:28], "little") or None
+    if head.startswith(b"riff\x2e\x91"):  # Wave64
+        return size if 0 < (size := int.from_bytes(head[16:24], "little")) < 2**62 else None
+    if head[:4] == b"caff":
+        return await _caf_size(source)
     if head[:4] == b"OggS":
         return await _ogg_size(source)
     if head.startswith(_ASF_HEADER):  # the data object follows the header object
@@ -80,12 +88,23 @@ async def _mp4_size(source: Readable) -> int | None:
     return at if at >= source.size else None
 
 
+async def _caf_size(source: Readable) -> int | None:
+    at = 8
+    while len(header := await read_bytes(source, at, 12)) == 12:
+        if (size := int.from_bytes(header[4:], signed=True)) < 0:  # it runs to the end
+            return None
+        at += 12 + size
+        if header[:4] == b"data":
+            return at
+    return None
+
+
 async def _ogg_size(source: Readable) -> int | None:
     start = max(0, source.size - 2**16)  # a page is shorter than this
     tail = await read_bytes(source, start, 2**16)
     at = tail.rfind(b"OggS\0")
-    if at < 0 or at + 27 > len(tail):
-        return None
+    if at < 0 or at + 27 > len(tail) or not any(tail[-256:]):
+        raise RushesError(Code.TRUNCATED, "The file is cut short: its last page is missing.")
     table = tail[at + 27 : at + 27 + tail[at + 26]]
     return start + at + 27 + tail[at + 26] + sum(table)
 
@@ -124,3 +143,11 @@ def check_length(probe: Probe, index: Mapping[int, Packets], log: list[str]) -> 
     if found < stated - slack:
         message = f"The file is cut short: it ends at {found:.1f} s of {stated:.1f} s."
         raise RushesError(Code.TRUNCATED, message)
+
+
+def check_programme(video: Packets, others: Iterable[Packets]) -> None:
+    """Joined broadcasts can go on in another stream, which would be lost in silence."""
+    for other in others:
+        if video.runs and other.runs and other.runs[0].position > video.runs[-1].last_position:
+            message = "The picture ends, and the file goes on in another stream. Cut it there, or remux it."
+            raise RushesError(Code.UNDECODABLE, message)

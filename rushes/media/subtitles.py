@@ -32,7 +32,8 @@ def read_cues(text: str) -> list[Cue]:
     vtt = bool(lines) and lines[0].startswith("WEBVTT")
     timings = {number: match for number, line in enumerate(lines) if (match := _TIMING.fullmatch(line))}
     for number, line in enumerate(lines):
-        if number not in timings and re.match(r"\s*-?\d+:\d.*-+ ?>", line):
+        opens_cue = not number or not (before := lines[number - 1].strip()) or before.isdigit()
+        if opens_cue and number not in timings and re.match(r"\s*-?\d+:\d.*-+ ?>", line):
             raise RushesError(Code.BAD_SUBTITLES, f"Line {number + 1} is not a valid time range: {line[:60]!r}.")
     cues, starts = [], [*timings, len(lines)]
     for (number, timing), following in zip(timings.items(), starts[1:], strict=True):

@@ -16,6 +16,7 @@ _STILL_CODECS = ("mjpeg", "png", "bmp", "webp", "gif", "tiff")
 # Recorders and broadcasters write these as they go, and change the picture's size on the way.
 _CHANGING = ("mpegts", "mpeg", "matroska", "flv")
 _SAMPLES = 6
+_STRAY = 25  # packets; fewer are no programme
 _LONGEST_HEADER = 2**20
 
 
@@ -48,6 +49,10 @@ async def survey(
         (packets, log), frames = await together(
             read_packets(runner, url, found, count), _opening(runner, url, found, likely)
         )
+        if found.container in SEEK_BY_BYTES and any(_is_unknown(each) for each in packets.values()):
+            found = again if isinstance(again := await probe(runner, url, late=True), Probe) else found
+            packets, log = await read_packets(runner, url, found, count)
+            likely = next((s for s in found.streams if likely and s.index == likely.index), None)
         if not known_whole:
             soundness.check_length(found, packets, log)
         pictures = [stream for stream in found.of_type("video") if packets[stream.index].count]
@@ -57,6 +62,8 @@ async def survey(
         header = min((p.runs[0].position for p in packets.values() if p.runs), default=0)
         header = header if header <= _LONGEST_HEADER else 0
         if video:
+            if whole and found.container in SEEK_BY_BYTES:
+                soundness.check_programme(packets[video.index], (p for p in packets.values() if p.count > _STRAY))
             frames = frames if video == likely else await _opening(runner, url, found, video)
             if not frames:
                 codec = video.codec_name or video.codec_tag_string
@@ -66,6 +73,10 @@ async def survey(
     if video and spec and spec.passthrough and passthrough.looks_conforming(found, video, packets[video.index]):
         closed = await passthrough.has_closed_gops(source, packets[video.index])
     return Survey(found, packets, video, stills[0] if stills else None, frames, header, whole, closed)
+
+
+def _is_unknown(packets: Packets) -> bool:
+    return bool(packets.count) and packets.stream.codec_type != "video" and not packets.stream.sample_rate
 
 
 def _is_attached(stream: Stream) -> bool:

@@ -32,7 +32,7 @@ def _label(stream: Stream) -> str:
 def plan_sound(probe: Probe, lane: Lane) -> SoundPlan:
     packets, stream = lane.packets, lane.packets.stream
     return SoundPlan(
-        feed=lane.feed(probe.selector(stream)),
+        feed=lane.feed(probe.selector(stream)).replace(late=probe.late),
         language=language_of(stream.tag("language")),
         label=_label(stream),
         channels=stream.channels,

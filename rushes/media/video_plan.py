@@ -18,8 +18,8 @@ from rushes.model.profile import Profile
 
 # Sound that overhangs the picture by less than this is a codec's padding. It is cut, rather than a frame repeated.
 _OVERHANG = Fraction(1, 10)
-# Seconds at the end of an unfinished source that are left alone: reordered frames may still be missing there.
-UNSETTLED = Fraction(3, 2)
+# The end of an unfinished source is left alone: so many seconds, and as many frames as a codec can reorder.
+UNSETTLED, _REORDERED = Fraction(3, 2), 17
 _BRIEF = 12  # seconds; such a title is ready about as soon as its opening would be
 
 
@@ -56,7 +56,11 @@ def plan_video(survey: Survey, heard: list[Lane], profile: Profile, cuts: tiling
         at_keys := keyframe_boundaries(packets, picture, rungs[0], rate, origin, frames, profile, survey.whole)
     ):
         boundaries, rungs = at_keys, (rungs[0].replace(copied=True), *rungs[1:])
-    ready = frames if survey.whole else min(frames - 1, math.floor(last_frame - UNSETTLED * rate))
+    ready = frames
+    if not survey.whole:
+        latest = sorted(time + placed.shift for placed in lane.runs for time in placed.times[-_REORDERED:])
+        settled = latest[-_REORDERED:][0] * time_base
+        ready = min(frames - 1, math.floor((min(settled, last_time - UNSETTLED) - origin) * rate))
     longest = Fraction(spec.chunk_seconds or tiling.longest_chunk(picture, rungs, rate)) * rate
     edges = tiling.chunk_edges(boundaries, ready, longest, bool(spec.chunk_seconds), cuts)
     # The deinterlacer looks at the frame before. Without pts, a keyframe's time is known only roughly.

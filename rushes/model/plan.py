@@ -35,6 +35,7 @@ class Feed(Model):
     """One stream of the source, and how its packets get onto the timeline."""
 
     selector: str  # an ffmpeg stream specifier
+    late: bool = False  # it may begin beyond where ffmpeg usually looks
     # The stream's clock can restart. Epoch n begins at a byte position, and lasts less than `period` ticks from its
     # base. Laid end to end, the epochs give a clock that only rises: (time - base) mod period + n * period.
     epochs: tuple[tuple[int, int], ...] = ()  # position and base; none where the timestamps can stay as they are

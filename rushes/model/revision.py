@@ -6,6 +6,8 @@ from typing import Literal, Self
 
 from rushes.model.base import Model
 
+_NOTES = 20  # they go into the history, and a damaged title has one for each chunk
+
 
 class Segment(Model):
     name: str
@@ -62,7 +64,7 @@ class Product(Model):
             scores=tuple(score for product in products for score in product.scores),
             entries={kind: name for product in products for kind, name in product.entries.items()},
             private=tuple(name for product in products for name in product.private),
-            notes=tuple(note for product in products for note in product.notes),
+            notes=tuple(dict.fromkeys(note for product in products for note in product.notes))[:_NOTES],
         )
 
 

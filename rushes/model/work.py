@@ -24,7 +24,7 @@ class Planning(Model):
     tenant: str
     generation: int
     started: str | None = None  # an earlier plan, whose tasks are all under way or done
-    may_use_gpu: bool = True
+    plain: bool = False  # with no card and no passthrough, after either has failed
 
 
 class Work(Model):

@@ -49,8 +49,9 @@ async def test_a_photo_is_no_media(make, transcode, name, options):
         ("a.flv", X264),
         ("a.wmv", ""),
         ("a.mxf", ""),
+        ("rf64.wav", "-vn -rf64 always"),
         ("a.gif", "-an"),
-        *((f"a.{kind}", "-vn") for kind in ("wav", "aiff", "flac", "mp3", "opus", "m4a")),
+        *((f"a.{kind}", "-vn") for kind in ("wav", "w64", "caf", "aiff", "flac", "mp3", "opus", "m4a")),
     ],
 )
 async def test_a_file_cut_short_is_refused(make, transcode, name, options):
@@ -75,11 +76,27 @@ async def test_an_unknown_codec_is_refused(make, transcode):
     assert (error.code, "ZZZZ" in error.message) == (Code.UNDECODABLE, True)
 
 
-async def test_a_download_whose_tail_was_never_written_is_refused(make, transcode):
-    source = make("a.mp4", pattern(seconds=6), X264, "-g 30 -movflags faststart")
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.mp4", f"{X264} -g 30 -movflags faststart"),
+        ("a.mkv", X264),
+        ("a.avi", ""),
+        ("a.ogg", "-vn"),
+        ("a.m4a", "-vn -movflags faststart"),
+    ],
+)
+async def test_a_download_whose_tail_was_never_written_is_refused(make, transcode, name, options):
+    source = make(name, pattern("160x90", seconds=6), tone(6), options)
     whole = source.read_bytes()
-    source.write_bytes(whole[: len(whole) // 2].ljust(len(whole), b"\0"))
-    assert (await refused(transcode, source)).code == Code.UNDECODABLE
+    source.write_bytes(whole[: len(whole) * 2 // 3].ljust(len(whole), b"\0"))
+    assert (await refused(transcode, source, video={"passthrough": False})).code in (Code.UNDECODABLE, Code.TRUNCATED)
+
+
+async def test_a_broadcast_that_goes_on_in_another_stream_is_refused(make, transcode, tmp_path):
+    parts = [make(f"{pid}.ts", pattern(seconds=8), X264, f"-mpegts_start_pid {pid}") for pid in (256, 512)]
+    (tmp_path / "all.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
+    assert "another stream" in (await refused(transcode, tmp_path / "all.ts")).message
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Every frame once and in order, however the source is packed and the job is chunked."""
 
+import struct
 from fractions import Fraction
 
 import numpy as np
@@ -180,3 +181,24 @@ async def test_the_opening_of_the_lowest_rung_is_a_chunk_of_its_own(make, transc
     assert_numbers(result, range(200))
     assert [rung.parent.name for rung in result.rungs] == ["180p", "90p"]
     assert (result / "storyboard.vtt").read_text().count("-->") == 20
+
+
+@pytest.mark.parametrize("rate", [25, 50])
+async def test_a_few_hiccups_do_not_lower_the_rate(make, transcode, rate):
+    late = f",settb=1/90000,setpts='PTS+(gte(N,20)+gte(N,25)+gte(N,30))*0.4/{rate}/TB'"
+    source = make("a.mp4", numbered(rate, 4, late), "-fps_mode passthrough -enc_time_base 1/90000", X264)
+    assert sorted(set(judge.frame_numbers((await transcode(source)).rungs[0]))) == list(range(4 * rate))
+
+
+async def test_a_cut_made_with_two_edits(make, transcode):
+    source = make("a.mov", numbered(25, 6), X264, "-g 50 -movie_timescale 1000")
+    data = bytearray(source.read_bytes())
+    at = data.rfind(b"elst") - 4
+    start = int.from_bytes(data[at + 20 : at + 24])
+    data[at + 12 : at + 28] = struct.pack(">7I", 2, 1200, start, 65536, 2000, start + 3 * 12800, 65536)
+    for box in (data.rfind(kind, 0, at + 8) - 4 for kind in (b"elst", b"edts", b"trak", b"moov")):
+        data[box : box + 4] = (int.from_bytes(data[box : box + 4]) + 12).to_bytes(4)
+    source.write_bytes(data)
+    result = await transcode(source, video=SEAMS)
+    assert_numbers(result, [*range(30), *range(75, 125)])
+    assert result.notes == ()

@@ -78,3 +78,22 @@ async def test_a_rung_that_is_no_smaller_than_the_copied_one_is_left_out(make, t
     result = await transcode(source, video={"rungs": [{"size": 180}, {"size": 144, "crf": 15}, 64]})
     assert result.facts.rungs == ("180p", "64p") == tuple(rung.parent.name for rung in result.rungs)
     assert "144p" not in (result / "manifest.mpd").read_text()
+
+
+async def test_joined_files_of_two_sizes_are_encoded(make, transcode, tmp_path):
+    for name, size in (("a.mp4", "320x180"), ("b.mp4", "160x90")):
+        make(name, pattern(size, more=BT709), X264, "-g 30")
+    (tmp_path / "list").write_text("file a.mp4\nfile b.mp4\n")
+    assert (await transcode(make("c.mp4", "-f concat -i list -c copy"), plan_only=True)).facts.copied == ()
+
+
+@pytest.mark.parametrize(("kind", "note"), [("v", "The picture between"), ("a", "Sound track 1 is damaged")])
+async def test_a_damaged_track_is_encoded_after_all_and_named(make, stack, kind, note):
+    source = make("a.mp4", numbered(25, 4, BT709), tone(4), X264, "-g 25 -bf 0")
+    data = bytearray(source.read_bytes())
+    for packet in ffprobe(source, f"-select_streams {kind} -show_packets")["packets"][55:60]:
+        data[int(packet["pos"]) : int(packet["pos"]) + int(packet["size"])] = bytes(int(packet["size"]))
+    source.write_bytes(data)
+    asset = await stack.in_review(source)
+    assert asset.facts.copied == ()
+    assert [each[: len(note)] for each in asset.notes] == [note]

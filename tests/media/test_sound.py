@@ -189,3 +189,9 @@ async def test_sound_without_a_decoder_is_named_and_the_rest_goes_on(make, trans
     source.write_bytes(source.read_bytes().replace(b"alac", b"apac"))
     result = await transcode(source)
     assert len(result.facts.sound_tracks) == 1 and "cannot be decoded" in result.notes[0]
+
+
+@pytest.mark.parametrize(("name", "options"), [("a.ts", X264), ("a.vob", "-c:v mpeg2video -c:a ac3")])
+async def test_sound_that_begins_far_into_a_broadcast(make, transcode, name, options):
+    result = await transcode(make(name, flashing(25, 12), "-itsoffset 9", beeping(3), options))
+    assert_in_sync(result, range(12), [9, 10, 11])

@@ -34,6 +34,10 @@ def test_webvtt_keeps_its_placing():
     assert read_cues("WEBVTT\n\n00:01.000 --> 00:02.000 line:0 align:start\nTop")[0].settings == "line:0 align:start"
 
 
+def test_text_that_looks_like_a_time_is_text():
+    assert read_cues(SRT.replace("1984", "10:30 -> 11:00 Coffee"))[0].text.endswith("10:30 -&gt; 11:00 Coffee")
+
+
 def test_a_broken_time_names_its_line():
     with pytest.raises(RushesError, match="Line 7"):
         read_cues(SRT.replace("00:00:09,000", "nine"))

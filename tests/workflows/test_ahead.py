@@ -1,6 +1,7 @@
 """Encoding before the source is whole, and not encoding the same source twice."""
 
 import asyncio
+from itertools import pairwise
 
 import pytest
 from aiohttp import web
@@ -13,6 +14,7 @@ from rushes.storage import receipts
 from tests.support import clips, judge
 from tests.support.servers import web_server
 from tests.support.stack import eventually
+from tests.support.tools import ffprobe
 from tests.workflows.test_transcode import summaries
 from workflows import transcode
 
@@ -92,6 +94,24 @@ async def test_chunks_are_encoded_while_the_upload_goes_on(stack, sources, encod
     await send(stack, asset, data[cut:], cut)
     await assert_right(stack, asset)
     assert len(encoded) == len(set(encoded))
+
+
+async def test_frames_that_arrive_out_of_order_by_seconds_are_waited_for(stack, make, encoded):
+    slides = clips.numbered(10, 24, ",select='lt(t,6)+not(mod(n,30))'")
+    source = make("a.mkv", slides, "-fps_mode vfr -x264-params b-adapt=0:scenecut=0", clips.X264)
+    packets = ffprobe(source, "-show_packets")["packets"]
+    data, cut = source.read_bytes(), next(int(b["pos"]) for a, b in pairwise(packets) if a["pts"] == 18_000)
+    asset = await stack.submit(len(data), profile=PROFILE)
+    await send(stack, asset, data[:cut])
+
+    async def rounds():
+        events = (await stack.run(asset).fetch_history()).events
+        return sum(b"what has arrived" in event.user_metadata.summary.data for event in events) >= 3
+
+    await eventually(rounds, 20)
+    await send(stack, asset, data[cut:], cut)
+    shown = await asyncio.to_thread(judge.frame_numbers, (await stack.reach(asset, "in_review")).preview["hls"])
+    assert shown[:211] == [number if number < 60 else number // 30 * 30 for number in range(211)]
 
 
 async def test_work_that_rested_on_a_false_tail_is_thrown_away(stack, sources, encoded):

@@ -77,7 +77,7 @@ async def test_when_a_card_fails_the_whole_title_is_planned_again_for_the_cpu(tm
     async with running_stack(tmp_path) as stack:
         await eventually(lambda: pollers(stack.temporal, "gpu"))
         asset = await stack.in_review(source, profile={"video": {"queue": "gpu", "passthrough": False}})
-        [fallback] = [event for event in await stack.client.events(asset.id) if event.kind == "gpu_fallback"]
+        [fallback] = [event for event in await stack.client.events(asset.id) if event.kind == "fallback"]
         assert "ffmpeg exited" in fallback.detail["cause"]
         assert await asyncio.to_thread(judge.frame_numbers, asset.preview["hls"]) == list(range(20))
 
