@@ -9,6 +9,7 @@ import os
 import re
 import shlex
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -34,9 +35,11 @@ from rushes.model.state import AT_REST, State
 
 if TYPE_CHECKING:
     from rushes.client import AsyncClient
+    from rushes.model.asset import Asset
 
 app = typer.Typer()
 Revision = Annotated[str | None, typer.Option(help="The revision that you saw. By default, the one in review.")]
+Wait = Annotated[State | None, typer.Option(help="Wait for this state. Exit 1 if an asset stops short.")]
 _WAY = [
     State.UPLOADING,
     State.INGESTING,
@@ -52,6 +55,22 @@ async def _upload(client: "AsyncClient", asset_id: str, path: Path) -> None:
 
     with upload_bar(path.name, path.stat().st_size) as on_bytes:
         await client.upload(asset_id, path, on_bytes)
+
+
+def _reached(state: State, wanted: State | None) -> bool:
+    # A state that lasts a moment can be over between two looks.
+    return wanted in (None, state) or (state in _WAY and wanted in _WAY[: _WAY.index(state)])
+
+
+async def _wait(client: "AsyncClient", ids: list[str], wanted: State | None) -> tuple[list["Asset"], int]:
+    """The assets, each when it has reached the state or stopped short, and the exit status."""
+    from rushes.cli.display import follow
+
+    def over(asset: "Asset") -> bool:
+        return _reached(asset.state, wanted) or asset.state in AT_REST | {State.SUSPENDED}
+
+    assets = [await follow(partial(client.get, asset_id), over, longest_pause=0.1) for asset_id in ids]
+    return assets, 0 if all(_reached(asset.state, wanted) for asset in assets) else FAILED
 
 
 @app.command()
@@ -70,8 +89,9 @@ async def submit(
     meta: Meta = None,
     release_at: Annotated[str | None, typer.Option(metavar="TIME", help="Publish no sooner than this.")] = None,
     review: Annotated[str | None, typer.Option(metavar="after|before|none", help="For admins only.")] = None,
+    wait: Wait = None,
     as_json: Json = False,
-) -> None:
+) -> int:
     """Start an asset for each file or URL. A folder becomes a batch, and submitting it again adds what is missing."""
     from rushes.cli.display import show, show_list
     from rushes.cli.sources import checksums_beside, files_in, local_file, new_asset
@@ -93,39 +113,30 @@ async def submit(
             identity = f"{batch}/{file.relative_to(folder)}/{file.stat().st_size}/{file.stat().st_mtime_ns}"
             jobs.append((str(file), checksums_beside(file), hashlib.sha256(os.fsencode(identity)).hexdigest()))
     requests = [new_asset(source, profile, subtitles, title, **common | sums) for source, sums, _ in jobs]
-    assets = []
+    ids = []
     async with connect() as client:
         for (source, _, key), request in zip(jobs, requests, strict=True):
             asset = await client.create(request, key)
             if asset.state == State.UPLOADING and (path := local_file(source)):
                 await _upload(client, asset.id, path)
-            assets.append(await client.get(asset.id))
-    if folders:
+            ids.append(asset.id)
+        assets, exit_status = await _wait(client, ids, wait)
+    if folders and not wait:
         print(f"Follow them with: rushes batch status {shlex.quote(str(batch))}", file=sys.stderr)
     show(assets[0], as_json) if len(assets) == 1 and not folders else show_list(assets, as_json)
+    return exit_status
 
 
 @app.command()
 @command
-async def status(
-    asset_id: AssetId,
-    wait: Annotated[State | None, typer.Option(help="Wait for this state. Exit 1 if the asset stops short.")] = None,
-    as_json: Json = False,
-) -> int:
+async def status(asset_id: AssetId, wait: Wait = None, as_json: Json = False) -> int:
     """Show an asset."""
-    from rushes.cli.display import follow, show
-
-    def reached(state: State) -> bool:
-        # A state that lasts a moment can be over between two looks.
-        return wait in (None, state) or (state in _WAY and wait in _WAY[: _WAY.index(state)])
+    from rushes.cli.display import show
 
     async with connect() as client:
-        asset = await follow(
-            lambda: client.get(asset_id),
-            lambda asset: reached(asset.state) or asset.state in AT_REST | {State.SUSPENDED},
-        )
+        [asset], exit_status = await _wait(client, [asset_id], wait)
     show(asset, as_json)
-    return 0 if reached(asset.state) else FAILED
+    return exit_status
 
 
 @app.command("list")

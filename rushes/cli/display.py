@@ -88,7 +88,10 @@ def upload_bar(name: str, size: int) -> Iterator[Callable[[int], None]]:
 
 
 async def follow(
-    get: Callable[[], Awaitable[Asset]], until: Callable[[Asset], bool], changed: asyncio.Event | None = None
+    get: Callable[[], Awaitable[Asset]],
+    until: Callable[[Asset], bool],
+    changed: asyncio.Event | None = None,
+    longest_pause: float = 0.5,
 ) -> Asset:
     """Poll, with a progress bar. Setting `changed` cuts a pause short."""
     changed, pause = changed or asyncio.Event(), 0.02
@@ -100,6 +103,6 @@ async def follow(
                 asset.eta_seconds,
             )
             with suppress(TimeoutError):
-                await asyncio.wait_for(changed.wait(), pause := min(pause * 1.5, 0.5))
+                await asyncio.wait_for(changed.wait(), pause := min(pause * 1.5, longest_pause))
             changed.clear()
     return asset

@@ -32,11 +32,11 @@ def own_clip(clip, tmp_path):
 
 @pytest.fixture
 def cli(stack):
-    async def run(*words):
+    async def run(*words, status=0):
         environment = {"RUSHES_HOME": str(stack.settings.home), "RUSHES_URL": stack.url, "RUSHES_TOKEN": stack.token}
         with capture_logs():  # the stack's, which would land in the command's output
             done = await asyncio.to_thread(CliRunner().invoke, app, [*map(str, words), "--json"], env=environment)
-        assert done.exit_code == 0, (done.output, done.exception)
+        assert done.exit_code == status, (done.output, done.exception)
         return json.loads(done.stdout)
 
     return run
@@ -224,3 +224,9 @@ async def test_a_hold_keeps_the_bytes_of_an_expired_upload(stack):
     await stack.http("PATCH", f"/v1/assets/{asset.id}/source", data=b"half", headers={"Upload-Offset": "0"})
     assert (await stack.reach(asset, "suspended")).error.code == "upload_expired"
     assert await Source(stack.service.stores.private, asset.id, 1).received() == 4
+
+
+async def test_submit_waits_as_status_does(clip, cli):
+    asset = await cli("submit", clip, "--profile", "music", "--wait", "in_review")
+    assert asset["state"] == (await cli("status", asset["id"], "--wait", "transcoding"))["state"] == "in_review"
+    assert (await cli("submit", clip, "--md5", "0" * 32, "--wait", "in_review", status=1))["state"] == "suspended"
