@@ -143,7 +143,7 @@ async def test_progress_and_eta_move_within_a_chunk(stack, heavy):
     async def midway():
         now = await stack.client.get(asset.id)
         assert now.state != "in_review"
-        return now.state == "transcoding" and 0.02 < now.progress < 0.9 and now.eta_seconds > 0
+        return now.state == "transcoding" and 0.1 < now.progress < 0.7 and now.eta_seconds > 0
 
     await eventually(midway)
     await stack.client.cancel(asset.id)
