@@ -30,7 +30,7 @@ def bare(source, out):
     streams = " ".join([*(f"v:{n},agroup:a" for n in range(len(rungs))), "a:0,agroup:a"])
     return [
         *(tool(toolchain.FFMPEG), "-i", source, "-filter_complex", graph, *options),
-        *("-map", "0:a", "-c:a", "aac", "-b:a", f"{profile.audio.kbps}k"),
+        *("-map", "0:a", "-c:a", "aac", "-aac_coder", "fast", "-b:a", f"{profile.audio.kbps}k"),
         *("-f", "hls", "-hls_time", 4, "-hls_playlist_type", "vod", "-hls_segment_type", "fmp4"),
         *("-var_stream_map", streams, f"{out}/%v/index.m3u8"),
     ]

@@ -65,13 +65,14 @@ def chunk_edges(boundaries: Sequence[int], ready: int, longest: Fraction, fixed:
     most = round(longest / boundaries[1])
     numbers = {frame: number for number, frame in enumerate(boundaries)}
 
-    def size(start: int) -> int:
-        if fixed:
-            return most
-        # The first is short, so that the reviewer can start. The last ones shrink, so that all slots end together.
-        return min(most, math.ceil((end - start) / (cuts.slots + 0.5))) if start else 1
-
-    return _extended([numbers[frame] for frame in cuts.chunks if frame in numbers], end, size)
+    kept = [numbers[frame] for frame in cuts.chunks if frame in numbers and numbers[frame] <= end]
+    if fixed:
+        return _extended(kept, end, lambda start: most)
+    # The first is short, so that the reviewer can start. The rest are whole waves, so that all slots end together.
+    kept = kept if len(kept) > 1 or not end else [0, 1]
+    rest = end - kept[-1]
+    count = min(rest, cuts.slots * math.ceil(rest / (cuts.slots * max(1, most))))
+    return kept + [kept[-1] + rest * (number + 1) // count for number in range(count)]
 
 
 def piece_edges(duration: Fraction, seconds: float, whole: bool, exact: bool, cuts: Cuts) -> tuple[int, ...]:
