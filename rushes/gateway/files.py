@@ -39,8 +39,7 @@ def file_routes(service: Service) -> APIRouter:
         service.previews.check_playback(asset_id, ticket)
         asset = await service.catalog.assets.get(asset_id)
         stores, key = service.stores.of(asset_id), f"{asset_id}/{name}"
-        # A ticket opens one asset, and some S3 servers resolve dots.
-        if not asset.live_revision or ".." in name:
+        if not asset.live_revision:
             raise RushesError(Code.NOT_FOUND, "There is no such file.")
         headers = Headers(content_type(name), "private, no-cache" if "/" not in name else "private, max-age=60")
         if asset.playback == "signed":

@@ -22,8 +22,7 @@ class FolderStore(Store):
         self.root = root.absolute()
 
     def path(self, key: str) -> Path:
-        # A leading dot covers both a way out of the root and our own unfinished files.
-        if "\0" in key or any(not part or part.startswith(".") for part in key.split("/")):
+        if self.check(key).startswith(".") or "/." in key:  # our own unfinished files
             raise Missing(key)
         return self.root / key
 

@@ -53,6 +53,9 @@ class S3Store(Store):
     async def close(self) -> None:
         await self._exits.aclose()
 
+    def _full(self, key: str) -> str:
+        return self._prefix + self.check(key)
+
     async def _client(self, endpoint: str | None) -> Any:
         async with self._opening:
             if endpoint not in self._clients:
@@ -63,13 +66,13 @@ class S3Store(Store):
     async def presign(self, operation: str, key: str, seconds: int, **parameters: Any) -> str:
         with errors(key):
             client = await self._client(self._access.upload_endpoint or self._access.endpoint)
-            parameters |= {"Bucket": self._bucket, "Key": self._prefix + key}
+            parameters |= {"Bucket": self._bucket, "Key": self._full(key)}
             return str(await client.generate_presigned_url(operation, parameters, seconds))
 
     async def call(self, operation: str, key: str | None = None, **parameters: Any) -> Any:
         client = await self._client(self._access.endpoint)
         if key is not None:
-            parameters["Key"] = self._prefix + key
+            parameters["Key"] = self._full(key)
         return await getattr(client, operation)(Bucket=self._bucket, **parameters)
 
     async def put(self, key: str, data: bytes | AsyncIterable[bytes], headers: Headers | None = None) -> None:
@@ -130,7 +133,7 @@ class S3Store(Store):
 
     async def objects(self, folder: str) -> AsyncIterator[tuple[str, Any]]:
         """Each key below the folder, with what the listing says of it."""
-        query = {"Prefix": self._prefix + (f"{folder}/" if folder else "")}
+        query = {"Prefix": f"{self._full(folder)}/" if folder else self._prefix}
         with errors(folder):
             while True:
                 page = await self.call("list_objects_v2", **query)
@@ -141,7 +144,7 @@ class S3Store(Store):
                 query["ContinuationToken"] = page["NextContinuationToken"]
 
     async def delete(self, keys: Iterable[str]) -> None:
-        objects = [{"Key": self._prefix + key} for key in keys]
+        objects = [{"Key": self._full(key)} for key in keys]
         with errors("a delete"):
             for start in range(0, len(objects), _KEYS_PER_DELETE):
                 batch = {"Objects": objects[start : start + _KEYS_PER_DELETE], "Quiet": True}

@@ -10,9 +10,16 @@ from rushes.storage.s3 import S3Store, errors, status_of
 from rushes.storage.store import BLOCK, Missing
 
 
+class _Watched(S3Store):
+    def check(self, key: str) -> str:
+        """Its keys come from its own listing, and other people's tools write `a//b` and `a\\b`."""
+        super().check("/".join(filter(None, key.replace("\\", "_").split("/"))))
+        return key
+
+
 class S3Inbox(Inbox):
     def __init__(self, watch: Watch) -> None:
-        self._store, self._taken = S3Store(watch.location, watch), watch.move_to
+        self._store, self._taken = _Watched(watch.location, watch), watch.move_to
 
     async def files(self) -> list[Dropped]:
         return [

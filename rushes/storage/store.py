@@ -30,6 +30,12 @@ class Missing(RushesError):
 class Store(ABC):
     """Keys are paths with slashes. An object appears whole or not at all."""
 
+    def check(self, key: str) -> str:
+        """Keys can come from a URL, and file systems and some S3 servers resolve them to outside the store."""
+        if "\\" in key or "\0" in key or any(part in ("", ".", "..") for part in key.split("/")):
+            raise Missing(key)
+        return key
+
     @abstractmethod
     async def put(self, key: str, data: bytes | AsyncIterable[bytes], headers: Headers | None = None) -> None: ...
 

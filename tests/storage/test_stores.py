@@ -6,10 +6,12 @@ import random
 
 import pytest
 
+from rushes.model.config import Watch
 from rushes.model.errors import Code, RushesError
 from rushes.storage import ahead
 from rushes.storage.folder import FolderStore
 from rushes.storage.s3 import S3Store
+from rushes.storage.s3_inbox import S3Inbox
 from rushes.storage.source import PART, Digest, Source
 from rushes.storage.store import Missing
 from rushes.tasks import bounded
@@ -115,3 +117,23 @@ async def test_missing_bytes_end_a_read_and_are_never_made_up(store):
     assert await read(partial, 10, 12) == b"nd"
     await source.append(5, blocks(b"late"))
     assert await read(await ahead.open_source(source, whole=False), 3, 12) == b"lylateend"
+
+
+@pytest.mark.parametrize("key", ["a/../b", "../b", "./b", "a//b", "/b", "a/..", "a\\..\\b"])
+async def test_no_key_leads_elsewhere(store, key):
+    await store.put("b", b"private")
+    for call in (store.get, store.size, store.list, lambda key: store.put(key, b""), lambda key: store.delete([key])):
+        with pytest.raises(Missing):
+            await call(key)
+    assert await store.get("b") == b"private"
+
+
+async def test_a_watched_bucket_may_hold_odd_keys(bucket):
+    inbox, writer = S3Inbox(Watch(location=f"s3://{bucket}/drop")), S3Store(f"s3://{bucket}")
+    await writer.call("put_object", Key="drop/day\\talk.mp4", Body=b"talk")
+    [file] = await inbox.files()
+    assert await read(inbox, file) == b"talk"
+    await inbox.move(file, f"taken/{file.name}")
+    [moved] = await inbox.files()
+    assert moved.name.startswith("taken/")
+    await asyncio.gather(inbox.close(), writer.close())
