@@ -1,6 +1,8 @@
 """Connecting to Temporal."""
 
+import json
 import os
+from itertools import accumulate
 
 from temporalio.api.enums.v1 import IndexedValueType, TaskQueueType
 from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest, ListSearchAttributesRequest
@@ -19,6 +21,13 @@ from rushes.settings import Settings
 STAGE = SearchAttributeKey.for_keyword(names.STAGE_ATTRIBUTE)
 TENANT = SearchAttributeKey.for_keyword(names.TENANT_ATTRIBUTE)
 TITLE = SearchAttributeKey.for_text(names.TITLE_ATTRIBUTE)
+_ATTRIBUTE_BYTES = 2000  # Temporal refuses a value of over 2,048
+
+
+def searchable(text: str) -> str:
+    """As much as fits a search attribute. That is sent as JSON, where one letter can take twelve bytes."""
+    sizes = accumulate(len(json.dumps(letter)) - 2 for letter in text)
+    return text[: sum(size <= _ATTRIBUTE_BYTES for size in sizes)]
 
 
 async def connect(settings: Settings) -> Client:

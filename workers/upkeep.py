@@ -26,6 +26,7 @@ from rushes.settings import Settings
 from rushes.tasks import together
 
 log = structlog.get_logger()
+_AGAIN_SECONDS = 10  # for an asset that failed, which so goes behind the others
 
 
 async def keep_up(settings: Settings, client: Client, catalog: Catalog, stop: asyncio.Event) -> None:
@@ -57,17 +58,29 @@ async def keep_up(settings: Settings, client: Client, catalog: Catalog, stop: as
 async def restart_lost_runs(client: Client, catalog: Catalog) -> None:
     """A run takes its state from the catalog, so a new one goes on where the lost one stopped."""
     runs, due = Runs(client, catalog), await catalog.unsettled.due()
+    started = []
     for asset_id in due:
-        found = await catalog.assets.load(asset_id)
-        await runs.start(found.asset, found.job)
-    await catalog.unsettled.checked(due)
+        try:
+            found = await catalog.assets.load(asset_id)
+            await runs.start(found.asset, found.job)
+        except Exception:
+            log.exception("run not started", asset=asset_id)
+            await catalog.unsettled.checked([asset_id], _AGAIN_SECONDS)
+        else:
+            started.append(asset_id)
+    await catalog.unsettled.checked(started)
 
 
 async def ring_alarms(client: Client, catalog: Catalog) -> None:
     runs = Runs(client, catalog)
     for asset_id, due_at in await catalog.alarms.due():
-        await runs.signal(await catalog.assets.get(asset_id), names.WAKE_SIGNAL)
-        await catalog.alarms.rung(asset_id, due_at)
+        try:
+            await runs.signal(await catalog.assets.get(asset_id), names.WAKE_SIGNAL)
+        except Exception:
+            log.exception("asset not woken", asset=asset_id)
+            await catalog.alarms.put_off(asset_id, due_at, _AGAIN_SECONDS)
+        else:
+            await catalog.alarms.rung(asset_id, due_at)
 
 
 async def keep_schedules(client: Client, watches: dict[str, Watch]) -> None:

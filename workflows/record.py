@@ -17,7 +17,7 @@ from rushes.model.job import Job, Save
 from rushes.model.names import Queue
 from rushes.model.state import AT_REST, BUSY, State
 from rushes.tasks import together
-from rushes.temporal import STAGE, TITLE
+from rushes.temporal import STAGE, TITLE, searchable
 from workflows.steps import step
 
 T = TypeVar("T")
@@ -72,7 +72,7 @@ class Record:
         version = max(self.asset.version + 1, workflow.time_ns() // 1000)
         self.asset = self.asset.replace(version=version, **changes)
         if (self.asset.state, self.asset.title) != (before.state, before.title):
-            shown = [STAGE.value_set(self.asset.state.value), TITLE.value_set(self.asset.title)]
+            shown = [STAGE.value_set(self.asset.state.value), TITLE.value_set(searchable(self.asset.title))]
             workflow.upsert_search_attributes(shown)
         self._show()
         if not workflow.unsafe.is_replaying():

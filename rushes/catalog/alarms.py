@@ -2,7 +2,7 @@
 
 import time
 
-from sqlalchemy import delete, exists, or_, select
+from sqlalchemy import delete, exists, or_, select, update
 
 from rushes.catalog.database import Database
 from rushes.catalog.pauses import EVERYONE
@@ -31,4 +31,8 @@ class Alarms:
     async def rung(self, asset_id: str, due_at: float) -> None:
         """One that was set anew meanwhile stays."""
         query = delete(alarms).filter_by(asset_id=asset_id, due_at=due_at)
+        await self._db.write(lambda connection: connection.execute(query))
+
+    async def put_off(self, asset_id: str, due_at: float, seconds: float) -> None:
+        query = update(alarms).filter_by(asset_id=asset_id, due_at=due_at).values(due_at=time.time() + seconds)
         await self._db.write(lambda connection: connection.execute(query))

@@ -27,8 +27,9 @@ class Unsettled:
         query = select(assets.c.id).where(assets.c.check_at <= time.time()).order_by(assets.c.check_at).limit(_AT_ONCE)
         return list(await self._db.read(lambda connection: connection.scalars(query).all()))
 
-    async def checked(self, ids: list[str]) -> None:
-        query = update(assets).where(assets.c.check_at.is_not(None)).values(check_at=time.time() + RECHECK_SECONDS)
+    async def checked(self, ids: list[str], again_in: float | None = None) -> None:
+        check_at = time.time() + (again_in or RECHECK_SECONDS)
+        query = update(assets).where(assets.c.check_at.is_not(None)).values(check_at=check_at)
 
         def write(connection: Connection) -> None:
             for start in range(0, len(ids), _AT_ONCE):

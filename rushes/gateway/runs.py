@@ -27,7 +27,7 @@ from rushes.model import names
 from rushes.model.asset import Asset
 from rushes.model.errors import Code, RushesError
 from rushes.model.job import Answer, Job
-from rushes.temporal import STAGE, TENANT, TITLE, pollers
+from rushes.temporal import STAGE, TENANT, TITLE, pollers, searchable
 
 _PATIENCE = timedelta(seconds=2)  # a task that waits for longer may have nobody to take it
 _ANSWER_SECONDS = 20
@@ -143,7 +143,7 @@ class Runs:
 
 
 def _options(asset: Asset) -> dict[str, Any]:
-    attributes = ((STAGE, asset.state.value), (TENANT, asset.tenant), (TITLE, asset.title))
+    attributes = ((STAGE, asset.state.value), (TENANT, asset.tenant), (TITLE, searchable(asset.title)))
     return {
         "id": asset.id,
         "task_queue": names.Queue.CONTROL,

@@ -2,6 +2,7 @@ import asyncio
 
 from rushes.cdn.publishing import Publication
 from rushes.client import Changes, Subtitles
+from rushes.gateway.runs import Runs
 from rushes.model.errors import Code, RushesError
 from rushes.model.names import Queue
 from rushes.model.profile import Profile
@@ -9,6 +10,7 @@ from rushes.storage import layout, receipts, revisions
 from tests.support import judge
 from tests.support.stack import eventually, refusal, running_stack
 from workers.roles import work
+from workers.upkeep import restart_lost_runs, ring_alarms
 
 
 def caption(words):
@@ -159,3 +161,27 @@ async def test_a_sweep_that_is_stuck_does_not_hold_up_a_takedown(stack, clip, mo
         await stuck.wait()
     await stack.client.withdraw(asset.id)
     assert await stack.public_keys(asset) == []
+
+
+async def test_a_title_of_wide_letters_blocks_no_command(stack):
+    asset = await stack.submit(1, title="Ж" * 400)
+    assert (await stack.client.update(asset.id, Changes(title="🎬" * 500))).title == "🎬" * 500
+    await stack.client.delete(asset.id)
+
+
+async def test_an_asset_that_cannot_be_started_holds_up_no_other(stack, monkeypatch):
+    bad, good, catalog, started = await stack.submit(1), await stack.submit(1), stack.service.catalog, []
+
+    async def start(_, asset, job=None, **signal):
+        if asset.id == bad.id:
+            raise RushesError(Code.UNAVAILABLE)
+        started.append((asset.id, bool(signal)))
+
+    monkeypatch.setattr(Runs, "start", start)
+    monkeypatch.setattr(catalog.unsettled, "due", lambda: asyncio.sleep(0, [bad.id, good.id]))
+    for due_at, asset in enumerate((bad, good)):
+        await catalog.alarms.set(asset.id, asset.tenant, due_at)
+    await restart_lost_runs(stack.temporal, catalog)
+    await ring_alarms(stack.temporal, catalog)
+    assert {(good.id, False), (good.id, True)} <= set(started)
+    assert await catalog.alarms.due() == []
