@@ -1,5 +1,6 @@
 """Making an asset: once for each idempotency key, in the tenant's store, and within its quota."""
 
+import re
 import secrets
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -119,5 +120,6 @@ def _hashed(request: NewAsset) -> str:
 
 
 def _title_from(url: str | None) -> str:
-    name = unquote(PurePosixPath(urlsplit(url or "").path).name)
-    return "".join(filter(str.isprintable, name))[:500]
+    """Only what looks like a file's name: anything else may be a secret, and a title enters the history."""
+    name = unquote(PurePosixPath(urlsplit(url or "").path).name).partition(";")[0]
+    return "".join(filter(str.isprintable, name))[:500] if re.search(r".\.[A-Za-z0-9]{2,4}\Z", name) else ""

@@ -102,3 +102,12 @@ async def test_an_upload_that_never_ends_does_not_wait_for_ever(stack):
 async def test_an_empty_upload_fails(stack, tmp_path):
     (tmp_path / "empty").touch()
     assert (await stack.reach(await stack.submit(tmp_path / "empty"), "failed")).error.code == Code.EMPTY
+
+
+@pytest.mark.parametrize(
+    ("name", "title"), [("s3cret;id=T0KEN.mp4", None), ("a.mp4;id=T0KEN", "a.mp4"), ("eyJh.s3cretT0KEN", None)]
+)
+async def test_only_a_files_name_becomes_the_title(stack, origin, name, title):
+    asset = await stack.submit(f"{origin.url.rpartition('/')[0]}/{name}")
+    await stack.client.cancel(asset.id)
+    assert asset.title == (title or asset.id)
