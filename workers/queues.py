@@ -28,7 +28,7 @@ from rushes.fleet.roster import Member, Roster
 from rushes.gateway.service import Service
 from rushes.media.trial import try_card
 from rushes.model.errors import RushesError
-from rushes.model.names import Queue
+from rushes.model.names import FETCH_QUEUE, Queue
 from rushes.settings import Settings
 from rushes.storage.stores import Stores
 from workers import toolchain
@@ -41,6 +41,7 @@ WORKFLOWS = [AssetWorkflow, WatchWorkflow, WindowWorkflow]
 # Importing these anew for every run would cost more than the run. The sandbox still guards their calls.
 RUNNER = SandboxedWorkflowRunner(restrictions=SandboxRestrictions.default.with_passthrough_all_modules())
 _IO_SLOTS = 16
+_FETCH_SLOTS = 16
 _BUILD = version("rushes")
 
 log = structlog.get_logger()
@@ -58,7 +59,7 @@ async def build_workers(
     """Only the control queue and watches need the catalog, and only the cpu and gpu queues need ffmpeg."""
     async with AsyncExitStack() as stack:
 
-        async def options(queue: Queue) -> dict[str, Any] | None:
+        async def options(queue: str) -> dict[str, Any] | None:
             if queue == Queue.CONTROL:
                 assert catalog
                 return {
@@ -69,6 +70,9 @@ async def build_workers(
                     # How long a signal waits for a worker that has died.
                     "sticky_queue_schedule_to_start_timeout": timedelta(seconds=2),
                 }
+            if queue == FETCH_QUEUE:
+                fetching = _activities(IngestActivities(settings, stores))
+                return {"activities": fetching, "max_concurrent_activities": _FETCH_SLOTS}
             if queue == Queue.IO:
                 groups: list[object] = [IngestActivities(settings, stores), RevisionActivities(stores)]
                 groups.append(PublishActivities(settings, stores))
@@ -98,7 +102,7 @@ async def build_workers(
                 max_heartbeat_throttle_interval=timedelta(seconds=BEAT_SECONDS),
                 **found,
             )
-            for queue in dict.fromkeys(queues)
+            for queue in dict.fromkeys([*queues, FETCH_QUEUE] if Queue.IO in queues else queues)
             if (found := await options(queue))
         ]
 

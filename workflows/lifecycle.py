@@ -6,6 +6,7 @@ from activities.ingest import IngestActivities
 from activities.revision import RevisionActivities
 from rushes.model.asset import Asset, Decision, Verified
 from rushes.model.job import Approval, Job
+from rushes.model.names import FETCH_QUEUE, Queue
 from rushes.model.state import State
 from rushes.tasks import together
 from workflows import revising
@@ -59,8 +60,8 @@ class Lifecycle:
             await within(max(left, 0.001), "upload expiry", lambda: self._asset.intake.uploaded)
         await self._record.enter(State.INGESTING)
         intake, on_hold = self._asset.intake, bool(self._asset.hold)
-        summary = "fetch and checksum" if intake.link else "checksum"
-        source = await self._record.io(IngestActivities.ingest, intake, on_hold, summary=summary, hours=72)
+        summary, queue = ("fetch and checksum", FETCH_QUEUE) if intake.link else ("checksum", Queue.IO)
+        source = await self._record.io(IngestActivities.ingest, intake, on_hold, queue=queue, summary=summary, hours=72)
         await self._record.enter(State.TRANSCODING, source=source)
         return source
 

@@ -30,6 +30,7 @@ from rushes.model.job import Answer, Job
 from rushes.temporal import STAGE, TENANT, TITLE, pollers, searchable
 
 _PATIENCE = timedelta(seconds=2)  # a task that waits for longer may have nobody to take it
+_LONG_WAIT = timedelta(seconds=30)
 _ANSWER_SECONDS = 20
 _RUN_CLOSED = (RPCStatusCode.NOT_FOUND, RPCStatusCode.ABORTED)
 
@@ -121,20 +122,24 @@ class Runs:
     async def _pulse(self, workflow_id: str) -> Pulse:
         description = await self._client.get_workflow_handle(workflow_id).describe()
         raw = description.raw_description
-        pulse, waiting = Pulse(await description.memo_value(names.PROGRESS_MEMO, 0.0)), {}
+        pulse = Pulse(await description.memo_value(names.PROGRESS_MEMO, 0.0))
+        waiting: dict[str, datetime] = {}  # by queue, since when
         if raw.HasField("pending_workflow_task"):
-            waiting[names.Queue.CONTROL.value] = raw.pending_workflow_task.original_scheduled_time
+            waiting[names.Queue.CONTROL.value] = raw.pending_workflow_task.original_scheduled_time.ToDatetime(UTC)
         for task in raw.pending_activities:
             if task.state == PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED:
-                waiting.setdefault(task.activity_options.task_queue.name, task.scheduled_time)
+                queue, since = task.activity_options.task_queue.name, task.scheduled_time.ToDatetime(UTC)
+                waiting[queue] = min(since, waiting.get(queue, since))
             elif task.heartbeat_details.payloads:
                 pulse.progress += (await self._client.data_converter.decode(task.heartbeat_details.payloads))[0]
             if task.HasField("last_failure"):
                 pulse.notice = f"Attempt {task.attempt} of a step, after: {task.last_failure.message}"
         for queue, since in waiting.items():
-            overdue = datetime.now(UTC) - since.ToDatetime(UTC) > _PATIENCE
-            if overdue and not await pollers(self._client, queue):
-                pulse.notice = f"No worker serves the {queue} queue. Start one: rushes worker --queue {queue}"
+            waited, role = datetime.now(UTC) - since, names.Queue.IO if queue == names.FETCH_QUEUE else queue
+            if waited > _PATIENCE and not await pollers(self._client, queue):
+                pulse.notice = f"No worker serves the {role} queue. Start one: rushes worker --queue {role}"
+            elif waited > _LONG_WAIT and not pulse.notice:
+                pulse.notice = f"Waiting for a free slot on the {queue} queue. Add some: rushes worker --queue {role}"
         for child in raw.pending_children:
             if child.run_id:
                 below = await self._pulse(child.workflow_id)

@@ -37,6 +37,9 @@ PROGRESS_MEMO = "progress"
 TEMPORAL_OPERATOR = "temporal-operator"  # the actor behind a raw signal
 POLICY_ACTOR = "policy"
 
+# Every io worker serves this too. A fetch lasts as long as a stranger's server likes, so it has slots of its own.
+FETCH_QUEUE = "io-fetch"
+
 
 class Queue(StrEnum):
     CONTROL = "control"

@@ -1,4 +1,6 @@
+import asyncio
 import hashlib
+from datetime import timedelta
 
 import pytest
 from temporalio.client import WorkflowFailureError
@@ -6,6 +8,7 @@ from temporalio.client import WorkflowFailureError
 from rushes.model.errors import Code, RushesError
 from rushes.model.requests import SourceRequest
 from tests.support.servers import Origin, web_server
+from tests.support.stack import eventually
 
 
 @pytest.fixture
@@ -111,3 +114,25 @@ async def test_only_a_files_name_becomes_the_title(stack, origin, name, title):
     asset = await stack.submit(f"{origin.url.rpartition('/')[0]}/{name}")
     await stack.client.cancel(asset.id)
     assert asset.title == (title or asset.id)
+
+
+async def test_slow_fetches_block_no_takedown_and_a_long_wait_is_shown(stack, clip, monkeypatch):
+    live, begun = await stack.published(clip, profile="music"), []
+    monkeypatch.setattr("rushes.gateway.runs._LONG_WAIT", timedelta(0))
+
+    async def silent(request):
+        begun.append(request)
+        await asyncio.Event().wait()
+
+    async with web_server(silent) as url:
+        slow = [await stack.submit(url) for _ in range(16)]
+        await eventually(lambda: len(begun) == 16)
+        slow.append(await stack.submit(url))
+
+        async def noticed():
+            return "free slot on the io-fetch queue" in ((await stack.client.get(slow[-1].id)).notice or "")
+
+        await eventually(noticed, 10)
+        await stack.client.withdraw(live.id)
+        assert await stack.public_keys(live) == []
+        await asyncio.gather(*(stack.client.cancel(asset.id) for asset in slow))
