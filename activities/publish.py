@@ -13,6 +13,7 @@ from rushes.model.errors import Code, RushesError
 from rushes.model.policy import Playback
 from rushes.model.work import Keep, Release
 from rushes.settings import Settings
+from rushes.storage import revisions
 from rushes.storage.edition import Edition
 from rushes.storage.layout import PROTECTED
 from rushes.storage.stores import PUBLIC, Stores
@@ -33,6 +34,7 @@ class PublishActivities:
         public = tuple(name for name, origin in stores.origins.items() if name != PROTECTED and not origin.retired)
         return Release(
             revision=revision,
+            source_sha256=(await revisions.load(stores.private, asset_id, revision)).source_sha256,
             playback=playback,
             origins=(PROTECTED,) if playback == "signed" else public,
             base_url=self._stores.published_url(asset_id, self._settings.gateway_url()),

@@ -18,6 +18,10 @@ class RevisionActivities:
         return await revisions.assemble(self._stores.of(asset_id).private, asset_id, plan_id, poster)
 
     @activity.defn
+    async def source_of(self, asset_id: str, revision: str) -> str:
+        return (await revisions.load(self._stores.of(asset_id).private, asset_id, revision)).source_sha256
+
+    @activity.defn
     async def quarantine(self, asset_id: str, decision: Decision) -> None:
         await revisions.quarantine(self._stores.of(asset_id).private, asset_id, decision)
 

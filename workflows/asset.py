@@ -14,7 +14,7 @@ from rushes.model.state import AT_REST, State
 from workflows import revising
 from workflows.driver import Driver
 from workflows.record import event
-from workflows.resume import resumed
+from workflows.resume import names_another_source, resumed, with_same_source
 from workflows.review import from_signal
 
 _NOTHING = RawValue(Payload())
@@ -84,8 +84,12 @@ class AssetWorkflow(Driver):
         await self._record.ready()
         if self._state != State.SUSPENDED:
             return self._wrong_state("suspended")
+        asset, fixed = self._record.asset, self._record.job.source_fixed
+        if fixed and names_another_source(asset, retry.intake):
+            message = "A revision has been approved, so the source cannot change. Submit a new asset."
+            return self._answer(Problem(code=Code.WRONG_STATE, message=message))
         self._refetches = 0
-        state, changes = resumed(self._record.asset, retry.intake)
+        state, changes = with_same_source(asset) if fixed else resumed(asset, retry.intake)
         await self._record.enter(state, event("retry", retry.actor), **changes)
         return self._answer()
 

@@ -33,9 +33,9 @@ class Lifecycle:
         if not decision.approved:
             await self._tidying.quarantine()
         elif self._asset.stage == "proxy":
-            await self._go_on_from_proxy(source, decision)
+            await self._go_on_from_proxy(decision)
         else:
-            await self.publisher.publish(source, decision)
+            await self.publisher.publish(decision)
 
     async def tidy(self) -> None:
         if self._asset.state == State.PUBLISHED and self._asset.stage == "first_rungs":
@@ -79,7 +79,8 @@ class Lifecycle:
         await self._record.change(**shown, stage=stage, rendition_bytes=stored, watchable=False)
         return made.revision
 
-    async def _go_on_from_proxy(self, source: Verified, decision: Decision) -> None:
-        approval = Approval(edit=self._job.edit, source_sha256=source.sha256, decision=decision)
+    async def _go_on_from_proxy(self, decision: Decision) -> None:
+        seen = await self._record.io(RevisionActivities.source_of, decision.revision, summary="approval", hours=1)
+        approval = Approval(edit=self._job.edit, source_sha256=seen, decision=decision)
         self._record.job = self._job.replace(approved_proxy=approval)
         await revising.encode_again(self._record)

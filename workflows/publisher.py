@@ -9,7 +9,7 @@ from temporalio.exceptions import FailureError
 
 from activities.publish import PublishActivities
 from activities.record import RecordActivities
-from rushes.model.asset import Decision, Verified
+from rushes.model.asset import Decision
 from rushes.model.job import Live
 from rushes.model.state import State
 from rushes.model.work import Keep, Release
@@ -23,7 +23,7 @@ class Publisher:
         self._record = record
         self.woken = False  # a pause may have ended
 
-    async def publish(self, source: Verified, decision: Decision) -> None:
+    async def publish(self, decision: Decision) -> None:
         record, revision = self._record, decision.revision
         # If it was live before and is given up now, it must count as a leftover.
         others = {name: since for name, since in record.job.superseded.items() if name != revision}
@@ -35,7 +35,7 @@ class Publisher:
             with suppress(FailureError):  # what cannot be reached now is cleared when the asset comes to rest
                 await self.take_down(until_done=False)
             raise
-        await self._announce(source, decision, release)
+        await self._announce(decision, release)
 
     async def _stage(self, revision: str) -> Release:
         record = self._record
@@ -101,10 +101,10 @@ class Publisher:
             return True
         return self._seconds_to_release() > 0
 
-    async def _announce(self, source: Verified, decision: Decision, release: Release) -> None:
+    async def _announce(self, decision: Decision, release: Release) -> None:
         asset, job, now = self._record.asset, self._record.job, workflow.now()
         shown = {name: getattr(asset, name) for name in ("stage", "entries", "facts", "notes")}
-        live = Live(edit=job.edit, source_sha256=source.sha256, decision=decision, since=now, **shown)
+        live = Live(edit=job.edit, source_sha256=release.source_sha256, decision=decision, since=now, **shown)
         superseded = job.superseded | ({asset.live_revision: now} if asset.live_revision else {})
         superseded.pop(decision.revision, None)
         self._record.job = job.replace(live=live, approved_proxy=None, superseded=superseded)

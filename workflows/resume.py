@@ -7,6 +7,11 @@ from rushes.model.errors import VERDICTS_ON_BYTES, Code
 from rushes.model.state import State
 
 
+def names_another_source(asset: Asset, given: Intake) -> bool:
+    known = (None, asset.intake.md5, asset.source and asset.source.sha256)
+    return bool(given.link) or given.size is not None or given.sha256 not in known or given.md5 not in known
+
+
 def resumed(asset: Asset, given: Intake) -> tuple[State, dict[str, Any]]:
     """The state to go on from, and the changes. Encoded chunks are kept by the source's hash in any case."""
     intake = asset.intake
@@ -29,6 +34,10 @@ def resumed(asset: Asset, given: Intake) -> tuple[State, dict[str, Any]]:
     if intake != asset.intake or not asset.source:
         state = State.INGESTING if intake.link or intake.uploaded else State.UPLOADING
         return state, {"intake": intake, "source": None, "revision": None, "decision": None}
+    return with_same_source(asset)
+
+
+def with_same_source(asset: Asset) -> tuple[State, dict[str, Any]]:
     if asset.error and asset.error.code == Code.DAMAGED_OBJECT:  # what is made anew must be reviewed anew
         return State.TRANSCODING, {"revision": None, "decision": None}
     if asset.decision:

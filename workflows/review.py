@@ -49,6 +49,7 @@ class Review:
         if self._policy.when == "none" and not flags and not record.job.needs_person:
             decision = Decision(approved=True, revision=revision, actor=POLICY_ACTOR, reason="No review is needed.")
             said = event("decision", POLICY_ACTOR, **decision.model_dump(exclude={"actor"}))
+            record.job = record.job.replace(source_fixed=True)
             await record.enter(State.PUBLISHING, said, decision=decision, approvals=(), approvals_needed=0, **made)
         else:
             needed = self._policy.approvers
@@ -97,6 +98,7 @@ class Review:
         elif len(approvals) < self._policy.approvers:
             await record.change(event("approval", decision.actor, **said), approvals=approvals)
         else:
+            record.job = record.job.replace(source_fixed=True)
             state = State.TRANSCODING if record.asset.stage == "proxy" else State.PUBLISHING
             await record.enter(state, decided, decision=decision, approvals=approvals, flags=flags)
         return None

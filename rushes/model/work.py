@@ -73,6 +73,7 @@ class Release(Model):
     """Where a revision is to be published, and in what form."""
 
     revision: str
+    source_sha256: str  # of what the revision was made from
     playback: Playback
     origins: tuple[str, ...]
     base_url: str

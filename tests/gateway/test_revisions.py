@@ -6,6 +6,7 @@ from rushes.gateway.runs import Runs
 from rushes.model.errors import Code, RushesError
 from rushes.model.names import Queue
 from rushes.model.profile import Profile
+from rushes.model.requests import SourceRequest
 from rushes.storage import layout, receipts, revisions
 from tests.support import judge
 from tests.support.stack import eventually, refusal, running_stack
@@ -185,3 +186,14 @@ async def test_an_asset_that_cannot_be_started_holds_up_no_other(stack, monkeypa
     await ring_alarms(stack.temporal, catalog)
     assert {(good.id, False), (good.id, True)} <= set(started)
     assert await catalog.alarms.due() == []
+
+
+async def test_the_source_cannot_change_after_an_approval(stack, clip):
+    live = await stack.published(clip, {"errors": {"profile_mismatch": "suspend"}}, profile="music")
+    assert (await stack.service.catalog.assets.job(live.id)).live.source_sha256 == live.source.sha256
+    await stack.client.withdraw(live.id)
+    await stack.client.reencode(live.id, Profile(trim={"start": 100}))
+    await stack.reach(live, "suspended")
+    for other in ({"size": 5}, {"url": f"{stack.url}/other.mp4"}, {"sha256": "0" * 64}):
+        assert await refusal(stack.client.retry(live.id, SourceRequest(**other))) == "wrong_state"
+    assert (await stack.client.retry(live.id)).source == live.source
