@@ -77,6 +77,9 @@ class AssetWorkflow(Driver):
     @workflow.update(name=names.CANCEL_UPDATE)
     async def cancel(self, actor: str) -> Answer:
         await self._record.ready()
+        if self._record.job.contested and self._record.asset.revision == self._record.asset.live_revision:
+            message = "The asset is under review for a report. Only a decision or a withdrawal ends that."
+            return self._answer(Problem(code=Code.WRONG_STATE, message=message))
         return self._answer() if await self._stop(actor) else self._wrong_state("under way")
 
     @workflow.update(name=names.RETRY_UPDATE)

@@ -5,8 +5,8 @@ from temporalio import workflow
 from activities.ingest import IngestActivities
 from activities.revision import RevisionActivities
 from rushes.model.asset import Asset, Decision, Verified
-from rushes.model.job import Approval, Job
-from rushes.model.names import FETCH_QUEUE, Queue
+from rushes.model.job import Approval, Job, Remark
+from rushes.model.names import FETCH_QUEUE, POLICY_ACTOR, Queue
 from rushes.model.state import State
 from rushes.tasks import together
 from workflows import revising
@@ -40,6 +40,9 @@ class Lifecycle:
     async def tidy(self) -> None:
         if self._asset.state == State.PUBLISHED and self._asset.stage == "first_rungs":
             await revising.encode_again(self._record)
+        elif self._job.contested:  # an edit was cancelled or has failed, which answers no report
+            await self.publisher.take_down()
+            await revising.reopen(self._record, Remark(actor=POLICY_ACTOR, reason="The report is still open."))
         else:
             await self._tidying.run()
 

@@ -107,8 +107,13 @@ class Publisher:
         live = Live(edit=job.edit, source_sha256=release.source_sha256, decision=decision, since=now, **shown)
         superseded = job.superseded | ({asset.live_revision: now} if asset.live_revision else {})
         superseded.pop(decision.revision, None)
-        self._record.job = job.replace(live=live, approved_proxy=None, superseded=superseded)
+        flags = asset.flags
+        if job.contested:  # what was reported is not left up for those who are watching it
+            superseded, flags = {}, asset.flags_but("reported")
+        self._record.job = job.replace(live=live, approved_proxy=None, superseded=superseded, contested=False)
         public: dict[str, Any] = {"public_keys": release.keys, "playback": release.playback}
         # The gateway signs the URLs of private playback when it answers, so that no history holds one.
         outputs = asset.replace(**public).published_at(release.base_url).outputs if release.playback == "public" else {}
-        await self._record.enter(State.PUBLISHED, live_revision=decision.revision, outputs=outputs, **public)
+        await self._record.enter(
+            State.PUBLISHED, live_revision=decision.revision, outputs=outputs, flags=flags, **public
+        )

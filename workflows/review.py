@@ -92,13 +92,13 @@ class Review:
             return refusal
         decided = event("decision", decision.actor, **said)
         approvals = (*record.asset.approvals, Act(actor=decision.actor, at=workflow.now(), reason=decision.reason))
-        flags = tuple(flag for flag in record.asset.flags if flag.kind != "reported")
         if not decision.approved:
             await revising.reject(record, decision, decided)
         elif len(approvals) < self._policy.approvers:
             await record.change(event("approval", decision.actor, **said), approvals=approvals)
         else:
             record.job = record.job.replace(source_fixed=True)
+            flags = revising.answer_report(record)
             state = State.TRANSCODING if record.asset.stage == "proxy" else State.PUBLISHING
             await record.enter(state, decided, decision=decision, approvals=approvals, flags=flags)
         return None

@@ -63,7 +63,7 @@ def _back_to_live(record: Record) -> dict[str, Any]:
 
 
 def _end_live(record: Record) -> dict[str, Any]:
-    record.job = record.job.replace(live=None, approved_proxy=None, superseded={}, needs_person=True)
+    record.job = record.job.replace(live=None, approved_proxy=None, superseded={}, needs_person=True, contested=False)
     return {"live_revision": None, "public_keys": {}, "outputs": {}}
 
 
@@ -73,14 +73,23 @@ async def withdraw(record: Record, actor: str) -> None:
 
 
 async def reject(record: Record, decision: Decision, said: Event) -> None:
-    """A live revision goes on serving, unless it is the one that was rejected."""
-    changes = _end_live(record) if record.asset.live_revision in (None, decision.revision) else {}
+    """A live revision goes on serving, unless it is the one that was rejected, or the review is about a report."""
+    ends = record.job.contested or record.asset.live_revision in (None, decision.revision)
+    changes = _end_live(record) if ends else {}
     record.job = record.job.replace(quarantined=record.job.quarantined | {decision.revision: workflow.now()})
     await record.enter(State.REJECTED, said, decision=decision, **changes)
 
 
 def _is_reported(asset: Asset) -> bool:
     return bool(asset.live_revision and asset.flag("reported"))
+
+
+def answer_report(record: Record) -> tuple[Flag, ...]:
+    """The flags after an approval. That of a correction leaves the report open until the correction is live."""
+    asset = record.asset
+    correcting = _is_reported(asset) and asset.revision != asset.live_revision
+    record.job = record.job.replace(contested=correcting)
+    return asset.flags if correcting else asset.flags_but("reported")
 
 
 def reopen_refusal(asset: Asset) -> Problem | None:
@@ -97,7 +106,7 @@ async def reopen(record: Record, remark: Remark) -> None:
     """A reported asset goes on serving meanwhile. Renditions that were erased are made again."""
     said = event("reopen", remark.actor, reason=remark.reason)
     changes = _back_to_live(record) if _is_reported(record.asset) else {}
-    record.job = record.job.replace(needs_person=True)
+    record.job = record.job.replace(needs_person=True, contested=_is_reported(record.asset))
     if changes or record.asset.revision:
         changes |= {"decision": None, "approvals": (), "approvals_needed": record.job.policy.review.approvers}
         await record.enter(State.IN_REVIEW, said, **changes)

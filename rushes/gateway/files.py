@@ -59,7 +59,7 @@ def file_routes(service: Service) -> APIRouter:
         await admit(service, request, asset_id, revision, ticket)
         if (asset := await service.catalog.assets.get(asset_id)).deleted or asset.state == State.WITHDRAWN:
             raise RushesError(Code.NOT_FOUND, "There is no such file.")
-        if revision.endswith(WHILE_LIVE) and not asset.live_revision:
+        if revision.endswith(WHILE_LIVE) and revision.removesuffix(WHILE_LIVE) != asset.live_revision:
             raise RushesError(Code.NOT_FOUND, "There is no such file.")
         private, revision = service.stores.of(asset_id).private, revision.removesuffix(WHILE_LIVE)
         if revision == GROWING:

@@ -8,7 +8,7 @@ from rushes.model.errors import Code, RushesError
 from rushes.model.state import State
 
 GROWING = "growing"  # stands where a revision's name would
-WHILE_LIVE = "-live"  # follows the name in links that any key can get, which a takedown must end
+WHILE_LIVE = "-live"  # follows the name in links that any key can get, which end when it is no longer live
 _PLAYBACK = "/play"  # signed in place of a revision, which can have no slash
 _HOUR = 3600
 _HOURS_VALID = 12

@@ -146,6 +146,9 @@ class Asset(Model):
     def flag(self, kind: str) -> Flag | None:
         return next((flag for flag in self.flags if flag.kind == kind), None)
 
+    def flags_but(self, kind: str) -> tuple[Flag, ...]:
+        return tuple(flag for flag in self.flags if flag.kind != kind)
+
     def published_at(self, base_url: str) -> Self:
         return self.replace(outputs={kind: f"{base_url}/{key}" for kind, key in self.public_keys.items()})
 

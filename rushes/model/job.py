@@ -60,6 +60,7 @@ class Job(Edit):
     live: Live | None = None
     approved_proxy: Approval | None = None
     needs_person: bool = False  # it was reopened or taken down, so neither the policy nor an old approval will do
+    contested: bool = False  # the live revision is under review for a report, until it is cleared, replaced or down
     source_fixed: bool = False  # a revision has been approved, so no other source may take its place
     quarantined: dict[str, datetime] = {}  # revisions, and since when
     superseded: dict[str, datetime] = {}  # revisions that are still public beside the live one

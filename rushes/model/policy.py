@@ -46,7 +46,7 @@ class Retention(Strict):
     """How long each thing is kept. None is for ever."""
 
     quarantine_seconds: Seconds | None = None
-    superseded_seconds: Seconds | None = None  # the published files of a revision that another has replaced
+    superseded_seconds: Seconds | None = DAY  # the published files of a revision that another has replaced
     withdrawn_seconds: Seconds | None = None  # the renditions of a withdrawn asset
     source_seconds: Seconds | None = None  # from publishing
 

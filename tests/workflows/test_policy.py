@@ -21,6 +21,7 @@ from tests.support.stack import eventually, refusal
 from workers.main import app
 
 SMALL = {"video": {"rungs": [90]}, "reuse": True}
+PICTURE = b"\xff\xd8\xff and so on"
 
 
 @pytest.fixture
@@ -230,3 +231,33 @@ async def test_submit_waits_as_status_does(clip, cli):
     asset = await cli("submit", clip, "--profile", "music", "--wait", "in_review")
     assert asset["state"] == (await cli("status", asset["id"], "--wait", "transcoding"))["state"] == "in_review"
     assert (await cli("submit", clip, "--md5", "0" * 32, "--wait", "in_review", status=1))["state"] == "suspended"
+
+
+async def test_no_edit_or_cancel_gets_around_the_review_of_a_report(stack, own_clip):
+    live = await stack.published(own_clip, profile=SMALL)
+    await stack.client.report(live.id)
+    await stack.client.reopen(live.id)
+    assert await refusal(stack.client.cancel(live.id)) == "wrong_state"
+    await stack.client.reencode(live.id, Profile(trim={"start": 100}))  # which fails
+    await happened(stack, live, "reopen", 2)
+    await stack.client.replace_poster(live.id, PICTURE)
+    await stack.client.cancel(live.id)
+    await happened(stack, live, "reopen", 3)
+    assert (await stack.reach(live, "in_review")).revision == live.revision
+
+    await stack.client.replace_poster(live.id, PICTURE)
+    await stack.client.reject(live.id, (await stack.reach(live, "in_review")).revision, "Rude")
+    assert (await stack.settled(live)).live_revision is None
+    assert await stack.public_keys(live) == []
+
+
+async def test_a_correction_takes_the_reported_revision_down_with_its_links(stack, own_clip):
+    old = await stack.published(own_clip, profile=SMALL)
+    await stack.client.report(old.id)
+    await stack.client.replace_poster(old.id, PICTURE)
+    await stack.client.approve(old.id, (await stack.reach(old, "in_review")).revision)
+    new = await stack.settled(old)
+    assert (new.state, new.flags) == ("published", ())
+    for url in (old.outputs["download"], old.preview["download"]):
+        assert (await stack.http("GET", url)).status == 404
+    assert (await stack.http("GET", new.outputs["download"])).status == 200
