@@ -38,7 +38,8 @@ def resumed(asset: Asset, given: Intake) -> tuple[State, dict[str, Any]]:
 
 
 def with_same_source(asset: Asset) -> tuple[State, dict[str, Any]]:
-    if asset.error and asset.error.code == Code.DAMAGED_OBJECT:  # what is made anew must be reviewed anew
+    damaged = asset.error and asset.error.code == Code.DAMAGED_OBJECT
+    if damaged and not asset.source_erased:  # what is made anew must be reviewed anew
         return State.TRANSCODING, {"revision": None, "decision": None}
     if asset.decision:
         return State.PUBLISHING, {}

@@ -95,7 +95,8 @@ def answer_report(record: Record) -> tuple[Flag, ...]:
 def reopen_refusal(asset: Asset) -> Problem | None:
     if asset.deleted:
         return Problem(code=Code.NOT_FOUND, message=Code.NOT_FOUND.message)
-    if asset.state not in (AT_REST if _is_reported(asset) else (State.REJECTED, State.WITHDRAWN)):
+    stranded = asset.source_erased and not asset.live_revision  # no re-encode can bring it back
+    if asset.state not in (AT_REST if _is_reported(asset) or stranded else (State.REJECTED, State.WITHDRAWN)):
         return Problem(
             code=Code.WRONG_STATE, message=f"The asset is {asset.state}, not rejected, withdrawn or reported."
         )

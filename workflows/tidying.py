@@ -60,8 +60,9 @@ class Tidying:
 
     async def _sweep(self) -> int:
         asset = self._record.asset
+        only_copy = asset.source_erased and asset.state != State.REJECTED  # which has it in quarantine
         sweep = Sweep(
-            keep=asset.revision if asset.state == State.WITHDRAWN else asset.live_revision,
+            keep=asset.live_revision or (asset.revision if only_copy or asset.state == State.WITHDRAWN else None),
             quarantined=tuple(self._record.job.quarantined),
             source=not asset.source_erased,
             intake=asset.intake,

@@ -261,3 +261,15 @@ async def test_a_correction_takes_the_reported_revision_down_with_its_links(stac
     for url in (old.outputs["download"], old.preview["download"]):
         assert (await stack.http("GET", url)).status == 404
     assert (await stack.http("GET", new.outputs["download"])).status == 200
+
+
+async def test_renditions_that_are_the_only_copy_outlast_a_cancel(stack, own_clip):
+    live = await stack.published(own_clip, {"retention": {"source_seconds": 0.001}}, profile=SMALL)
+    await happened(stack, live, "retention")
+    await stack.client.withdraw(live.id)
+    await stack.client.reopen(live.id)
+    await stack.client.cancel(live.id)
+    assert (await stack.settled(live)).source_erased
+    await stack.client.reopen(live.id)
+    await stack.client.approve(live.id, live.revision)
+    assert await frames((await stack.reach(live, "published")).outputs["hls"]) == list(range(60))
