@@ -5,13 +5,17 @@ from temporalio import activity
 from rushes.model.asset import Decision
 from rushes.model.job import Poster
 from rushes.model.work import Made, Sweep
-from rushes.storage import layout, leftovers, revisions
+from rushes.storage import layout, leftovers, offers, revisions
 from rushes.storage.stores import Stores
 
 
 class RevisionActivities:
     def __init__(self, stores: Stores) -> None:
         self._stores = stores
+
+    @activity.defn
+    async def take_offers(self, asset_id: str, names: tuple[str, ...]) -> None:
+        await offers.take(self._stores.of(asset_id).private, asset_id, names)
 
     @activity.defn
     async def assemble(self, asset_id: str, plan_id: str, poster: Poster | None) -> Made:
@@ -36,7 +40,8 @@ class RevisionActivities:
             await stores.private.clear(layout.sources(asset_id))
         await revisions.clear_quarantine(stores.private, asset_id, sweep.quarantined)
         await leftovers.discard_unfinished(stores.private, asset_id, sweep.intake)
-        return await revisions.sweep(stores.private, asset_id, sweep.keep)
+        attached = await offers.sweep(stores.private, asset_id, sweep.attachments)
+        return attached + await revisions.sweep(stores.private, asset_id, sweep.keep)
 
     @activity.defn
     async def erase(self, asset_id: str, generations: int) -> None:

@@ -73,6 +73,7 @@ class Lifecycle:
             if revision in self._job.quarantined and self._asset.state != State.REJECTED:
                 await self._tidying.restore(revision)
             return revision
+        await self._tidying.take_offers()
         job, stage = self._job, next_stage(self._job)
         self.transcode = Transcode(self._record, staged(job, stage), lambda: self.arrivals)
         plan = (await self.transcode.run()).plan

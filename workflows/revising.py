@@ -45,8 +45,11 @@ def _edit(record: Record, command: Revise) -> Edit:
 
 async def revise(record: Record, command: Revise) -> None:
     record.job = record.job.with_edit(_edit(record, command))
+    if command.offer:
+        record.job = record.job.replace(offers=(*record.job.offers, command.offer))
+    stored = record.asset.rendition_bytes + command.size  # the sweep counts it again
     changed = [name for name in ("profile", "caption", "poster") if getattr(command, name)]
-    await encode_again(record, event("revise", command.actor, changed=changed))
+    await encode_again(record, event("revise", command.actor, changed=changed), rendition_bytes=stored)
 
 
 async def encode_again(record: Record, *events: Event, **changes: Any) -> None:

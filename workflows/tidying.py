@@ -58,12 +58,21 @@ class Tidying:
             kept = {name: since for name, since in record.job.quarantined.items() if name != revision}
             record.job = record.job.replace(quarantined=kept)
 
+    async def take_offers(self) -> None:
+        record = self._record
+        if taken := record.job.offers:
+            await record.io(RevisionActivities.take_offers, taken, summary="attachments", **_STUBBORN)
+            record.job = record.job.replace(offers=tuple(name for name in record.job.offers if name not in taken))
+
     async def _sweep(self) -> int:
-        asset = self._record.asset
+        await self.take_offers()
+        asset, job = self._record.asset, self._record.job
+        edits = [job.edit, *(each.edit for each in (job.live, job.approved_proxy) if each)]
         only_copy = asset.source_erased and asset.state != State.REJECTED  # which has it in quarantine
         sweep = Sweep(
             keep=asset.live_revision or (asset.revision if only_copy or asset.state == State.WITHDRAWN else None),
-            quarantined=tuple(self._record.job.quarantined),
+            quarantined=tuple(job.quarantined),
+            attachments=tuple(sorted({name for edit in edits for name in edit.attachments()})),
             source=not asset.source_erased,
             intake=asset.intake,
         )

@@ -11,7 +11,6 @@ from rushes.model.errors import Code, RushesError
 from rushes.model.job import Caption, Poster
 from rushes.model.profile import Profile
 from rushes.model.requests import Subtitles
-from rushes.storage import layout
 from rushes.storage.store import Store
 
 _PNG = b"\x89PNG\r\n\x1a\n"
@@ -28,9 +27,13 @@ class Attachments:
         self.files[digest := sha256(data).hexdigest()] = data
         return digest
 
-    async def keep(self, store: Store, asset_id: str) -> None:
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.files.values()))
+
+    async def keep(self, store: Store, folder: str) -> None:
         for digest, data in self.files.items():
-            await store.put(layout.attachment(asset_id, digest), data)
+            await store.put(f"{folder}/{digest}", data)
 
     def poster(self, picture: bytes) -> Poster:
         if not picture.startswith(_PICTURE_MARKS):

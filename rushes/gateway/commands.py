@@ -2,13 +2,16 @@
 
 from datetime import UTC, datetime
 
+from rushes.catalog import usage
 from rushes.gateway.attachments import Attachments
 from rushes.gateway.creation import Creation
 from rushes.model import names
 from rushes.model.asset import Asset, Decision, Event
 from rushes.model.caller import Caller, Role
+from rushes.model.errors import Code, RushesError
 from rushes.model.job import Amend, Retry, Revise
 from rushes.model.requests import Changes, Reencode, SourceRequest, Subtitles, Verdict
+from rushes.storage import layout, offers
 
 
 class Commands(Creation):
@@ -62,8 +65,18 @@ class Commands(Creation):
         return await self._revise(caller, asset, Revise(actor=caller.actor, poster=files.poster(picture)), files)
 
     async def _revise(self, caller: Caller, asset: Asset, revise: Revise, files: Attachments) -> Asset:
-        await files.keep(self.stores.of(asset.id).private, asset.id)
-        return await self._send(caller, asset, names.REVISE_UPDATE, revise)
+        if not files.size:
+            return await self._send(caller, asset, names.REVISE_UPDATE, revise)
+        if (room := await self._room(caller)) is not None and room < files.size:
+            raise usage.over_quota(room)
+        store, offer = self.stores.of(asset.id).private, offers.new_name()
+        await files.keep(store, layout.offer(asset.id, offer))
+        try:
+            return await self._send(caller, asset, names.REVISE_UPDATE, revise.replace(offer=offer, size=files.size))
+        except RushesError as error:
+            if error.code != Code.UNAVAILABLE:  # or else it may yet take effect
+                await store.clear(layout.offer(asset.id, offer))
+            raise
 
     async def _as(self, role: Role, caller: Caller, asset_id: str) -> Asset:
         caller.require(role)

@@ -41,8 +41,8 @@ class Creation(Views):
             captions=tuple(map(attachments.caption, request.subtitles)),
         )
         store, now = self.stores.of(job.asset_id).private, datetime.now(UTC)
-        intake = await self._intake(caller, job.asset_id, request)
-        await attachments.keep(store, job.asset_id)
+        intake = await self._intake(caller, job.asset_id, request, -attachments.size)
+        await attachments.keep(store, layout.attachments(job.asset_id))
         asset = Asset(
             id=job.asset_id,
             state=State.INGESTING if intake.link else State.UPLOADING,
@@ -51,6 +51,7 @@ class Creation(Views):
             approvals_needed=0 if job.policy.review.when == "none" else job.policy.review.approvers,
             playback=job.policy.publish.playback,
             intake=intake,
+            rendition_bytes=attachments.size,
             created_at=now,
             state_since=now,
             **request.model_dump(include={"priority", "external_id", "metadata", "batch", "release_at"}),
@@ -58,7 +59,13 @@ class Creation(Views):
         first = Save(
             asset=asset, events=(Event(at=now, kind="state", actor=caller.actor, detail={"state": asset.state}),)
         )
-        if not await self.catalog.assets.add(first, job, claim, self.config.tenant(caller.tenant).quota):
+        try:
+            added = await self.catalog.assets.add(first, job, claim, self.config.tenant(caller.tenant).quota)
+        except RushesError as error:
+            if error.code == Code.QUOTA_EXCEEDED:  # another request took the room
+                await store.clear(layout.asset(asset.id))
+            raise
+        if not added:
             await store.clear(layout.asset(asset.id))  # the same request, sent twice at once
             return await self.create(caller, request, idempotency_key)
         await self.runs.start(asset, job)
@@ -96,11 +103,15 @@ class Creation(Views):
             choice = named_profile(choice, self.settings.profiles_folder)
         return attachments.profile(choice)
 
-    async def _intake(self, caller: Caller, asset_id: str, request: SourceRequest, counted: int = 0) -> Intake:
-        """`counted` is what the asset's present source takes of the quota."""
-        link, room = None, None
-        if (quota := self.config.tenant(caller.tenant).quota) is not None:
-            room = quota - (await usage.read(self.catalog.database, caller.tenant))[0] + counted
+    async def _room(self, caller: Caller) -> int | None:
+        quota = self.config.tenant(caller.tenant).quota
+        return None if quota is None else quota - (await usage.read(self.catalog.database, caller.tenant))[0]
+
+    async def _intake(self, caller: Caller, asset_id: str, request: SourceRequest, freed: int = 0) -> Intake:
+        """`freed` is what the request gives back of the quota, or if negative, takes besides the source."""
+        link = None
+        if (room := await self._room(caller)) is not None:
+            room += freed
             if (request.size or request.url) and room < (request.size or 1):
                 raise usage.over_quota(room)
         if request.url is not None:

@@ -115,7 +115,7 @@ class Asset(Model):
     intake: Intake
     source: Verified | None = None
     source_erased: bool = False  # by a retention rule
-    rendition_bytes: int = 0
+    rendition_bytes: int = 0  # with quarantine and attachments
     created_at: datetime
     state_since: datetime
     version: int = 0
@@ -138,8 +138,10 @@ class Asset(Model):
     def stored_bytes(self) -> int:
         """What counts against the quota. An upload counts in full from the start, unless it was given up."""
         expired = self.error is not None and self.error.code == Code.UPLOAD_EXPIRED
-        if self.deleted or (not self.source and not self.intake.uploaded and (expired or self.state in AT_REST)):
+        if self.deleted:
             return 0
+        if not self.source and not self.intake.uploaded and (expired or self.state in AT_REST):
+            return self.rendition_bytes
         source = self.source.size if self.source else self.intake.size or 0
         return (0 if self.source_erased else source) + self.rendition_bytes
 

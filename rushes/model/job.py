@@ -32,6 +32,12 @@ class Edit(Model):
     captions: tuple[Caption, ...] = ()
     poster: Poster | None = None
 
+    def attachments(self) -> set[str]:
+        """By their hashes."""
+        named = {each.sha256 for each in (*self.captions, self.poster) if each}
+        mark = self.profile.watermark
+        return named | {mark.image.removeprefix("sha256:")} if mark else named
+
     def but_rungs(self) -> dict[str, object]:
         return self.model_dump(include=set(Edit.model_fields), exclude={"profile": {"video": {"rungs"}, "reuse": True}})
 
@@ -62,6 +68,7 @@ class Job(Edit):
     needs_person: bool = False  # it was reopened or taken down, so neither the policy nor an old approval will do
     contested: bool = False  # the live revision is under review for a report, until it is cleared, replaced or down
     source_fixed: bool = False  # a revision has been approved, so no other source may take its place
+    offers: tuple[str, ...] = ()  # that were accepted, and whose files are not yet among the attachments
     quarantined: dict[str, datetime] = {}  # revisions, and since when
     superseded: dict[str, datetime] = {}  # revisions that are still public beside the live one
 
@@ -93,6 +100,8 @@ class Revise(Model):
     profile: Profile | None = None
     caption: Caption | None = None
     poster: Poster | None = None
+    offer: str | None = None  # where its files wait
+    size: int = 0  # of those
 
     def applied_to(self, edit: Edit) -> Edit:
         captions = edit.captions

@@ -104,6 +104,7 @@ class Sweep(Model):
 
     keep: str | None  # the revision whose private files stay
     quarantined: tuple[str, ...]
+    attachments: tuple[str, ...]
     source: bool
     intake: Intake
 

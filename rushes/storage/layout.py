@@ -11,8 +11,20 @@ def link(asset_id: str, name: str) -> str:
     return f"{asset(asset_id)}/links/{name}"
 
 
+def attachments(asset_id: str) -> str:
+    return f"{asset(asset_id)}/attachments"
+
+
 def attachment(asset_id: str, sha256: str) -> str:
-    return f"{asset(asset_id)}/attachments/{sha256}"
+    return f"{attachments(asset_id)}/{sha256}"
+
+
+def offers(asset_id: str) -> str:
+    return f"{asset(asset_id)}/offers"
+
+
+def offer(asset_id: str, name: str) -> str:
+    return f"{offers(asset_id)}/{name}"
 
 
 def sources(asset_id: str) -> str:

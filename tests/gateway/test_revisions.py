@@ -3,6 +3,7 @@ import asyncio
 from rushes.cdn.publishing import Publication
 from rushes.client import Changes, Subtitles
 from rushes.gateway.runs import Runs
+from rushes.model.config import Config
 from rushes.model.errors import Code, RushesError
 from rushes.model.names import Queue
 from rushes.model.profile import Profile
@@ -197,3 +198,28 @@ async def test_the_source_cannot_change_after_an_approval(stack, clip):
     for other in ({"size": 5}, {"url": f"{stack.url}/other.mp4"}, {"sha256": "0" * 64}):
         assert await refusal(stack.client.retry(live.id, SourceRequest(**other))) == "wrong_state"
     assert (await stack.client.retry(live.id)).source == live.source
+
+
+async def test_attachments_are_counted_and_those_that_no_edit_names_are_swept(stack, clip, monkeypatch):
+    private, pictures = stack.service.stores.private, [b"\xff\xd8\xff" + bytes(size) for size in (997, 1997)]
+
+    async def used():
+        return (await stack.client.usage()).stored_bytes
+
+    waiting = await stack.submit(1)
+    assert await refusal(stack.client.replace_poster(waiting.id, pictures[0])) == "wrong_state"
+    assert await private.list(layout.asset(waiting.id)) == []
+
+    before = await used()
+    asset = await stack.in_review(clip, profile="music")
+    for picture in pictures:
+        stored = (await stack.client.get(asset.id)).rendition_bytes
+        assert (await stack.client.replace_poster(asset.id, picture)).rendition_bytes >= stored + len(picture)
+    await stack.client.cancel(asset.id)
+    await stack.settled(asset)
+    assert [entry.size for entry in await private.list(layout.attachments(asset.id))] == [2000]
+    assert await private.list(layout.offers(asset.id)) == []
+    assert await used() - before == clip.stat().st_size + 2000
+
+    monkeypatch.setattr(stack.service, "config", Config(tenants={"default": {"quota": await used() + 999}}))
+    assert await refusal(stack.client.replace_poster(asset.id, pictures[0])) == "quota_exceeded"
