@@ -93,9 +93,7 @@ class Record:
         result: T = (await together(workflow.start_local_activity_method(method, args=arguments, **_CATALOG)))[0]
         return result
 
-    async def io(
-        self, method: Callable[..., Awaitable[T]], *arguments: Any, **options: Any
-    ) -> T:
+    async def io(self, method: Callable[..., Awaitable[T]], *arguments: Any, **options: Any) -> T:
         """A step for this asset on an io worker."""
         options.setdefault("queue", Queue.IO)
         return await step(method, self.asset.id, *arguments, policy=self.job.policy, **options)
