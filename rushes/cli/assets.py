@@ -69,7 +69,7 @@ async def _wait(client: "AsyncClient", ids: list[str], wanted: State | None) -> 
     def over(asset: "Asset") -> bool:
         return _reached(asset.state, wanted) or asset.state in AT_REST | {State.SUSPENDED}
 
-    assets = [await follow(partial(client.get, asset_id), over, longest_pause=0.1) for asset_id in ids]
+    assets = [await follow(partial(client.get, asset_id), over) for asset_id in ids]
     return assets, 0 if all(_reached(asset.state, wanted) for asset in assets) else FAILED
 
 

@@ -91,10 +91,10 @@ async def follow(
     get: Callable[[], Awaitable[Asset]],
     until: Callable[[Asset], bool],
     changed: asyncio.Event | None = None,
-    longest_pause: float = 0.5,
 ) -> Asset:
-    """Poll, with a progress bar. Setting `changed` cuts a pause short."""
-    changed, pause = changed or asyncio.Event(), 0.02
+    """Poll, with a progress bar. If something sets `changed` whenever the asset does, polls can be rare."""
+    clock = asyncio.get_running_loop().time
+    began = clock()
     with bar() as update:
         while not until(asset := await get()):
             update(
@@ -102,7 +102,12 @@ async def follow(
                 asset.progress,
                 asset.eta_seconds,
             )
-            with suppress(TimeoutError):
-                await asyncio.wait_for(changed.wait(), pause := min(pause * 1.5, longest_pause))
-            changed.clear()
+            # Each look takes CPU from the encoders, so they come often only when the end is near.
+            soon = (clock() - began) / 20 if asset.eta_seconds is None else asset.eta_seconds / 4
+            if changed:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(changed.wait(), 1)
+                changed.clear()
+            else:
+                await asyncio.sleep(min(1, 0.05 + soon))
     return asset

@@ -49,15 +49,18 @@ async def test_flashes_stay_on_their_beeps(make, transcode, name, rate, options)
     np.testing.assert_allclose(judge.flash_times(download), judge.beep_times(download), atol=0.02)
 
 
-async def test_a_player_that_ignores_edit_lists_stays_in_sync(make, transcode, tmp_path):
-    result = await transcode(make("a.mp4", flashing(24, 3), beeping(3), X264), video=SEAMS)
+# A copied track can be moved only by whole packets of 21 ms.
+@pytest.mark.parametrize(("passthrough", "within"), [(False, 0.002), (True, 0.011)])
+async def test_a_player_that_ignores_edit_lists_stays_in_sync(make, transcode, tmp_path, passthrough, within):
+    source = make("a.mp4", flashing(24, 3), beeping(3), X264)
+    result = await transcode(source, video=SEAMS | {"passthrough": passthrough})
     for track in ("180p", "audio1"):
         files = [result / f"{track}/init.mp4", *sorted((result / track).glob("*.m4s"))]
         whole = files[0].read_bytes().replace(b"edts", b"free") + b"".join(path.read_bytes() for path in files[1:])
         (tmp_path / f"{track}.mp4").write_bytes(whole)
     flashes = judge.flash_times(tmp_path / "180p.mp4")
     assert flashes[0] > 0.08
-    np.testing.assert_allclose(flashes, judge.beep_times(tmp_path / "audio1.mp4"), atol=0.002)
+    np.testing.assert_allclose(flashes, judge.beep_times(tmp_path / "audio1.mp4"), atol=within)
 
 
 async def test_a_variable_rate_stays_in_sync(make, transcode):
