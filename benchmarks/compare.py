@@ -128,6 +128,7 @@ def row(name, ours, theirs):
 
 
 def compare(rushes, stack, clip, names, folder):
+    names = [name for name in names if name != "shaka" or clip.rate <= 30]  # it would drop frames
     with sources.quiet():
         runs = {name: run_peer(PEERS[name], clip, folder / name) for name in PEERS if name in names}
         ours = run_rushes(rushes, stack, clip, folder / "default")
