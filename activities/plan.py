@@ -31,14 +31,15 @@ class PlanActivities:
     async def plan(self, planning: Planning, source: Verified) -> Outline:
         job, stored = planning.job, self._source(planning)
         begun = await ahead.resume(stored, source.sha256)
-        key = reuse.index_key(planning.tenant, source.sha256, job.profile)
-        if found := await reuse.find(stored.store, key, job.asset_id) if job.profile.reuse else None:
+        if found := await self._donor(planning, source):
             begun = ahead.Begun(basis=found[1].basis)  # the same bytes, so the donor's name for them holds here
         plan, slots = await self._make(planning, begun, found[1] if found else None, whole=True)
         made = await self._keep(planning, begun, plan := plan.replace(source_sha256=source.sha256), slots)
         if found and await reuse.adopt(stored.store, found[0], job.asset_id, plan):
             return made.replace(encode=(), finish=())
-        await stored.store.put(key, reuse.Donor(asset_id=job.asset_id, plan=made.plan).to_json())
+        await stored.store.put(
+            _reuse_key(planning, source), reuse.Donor(asset_id=job.asset_id, plan=made.plan).to_json()
+        )
         return made
 
     @activity.defn
@@ -46,7 +47,7 @@ class PlanActivities:
         """Of a source that is still arriving, or of the opening of a long one. None if nothing can be done yet."""
         stored, clock = self._source(planning), time.monotonic()
         begun = await (ahead.resume(stored, source.sha256) if source else ahead.begin(stored))
-        if source and await self._has_donor(planning, source):
+        if source and await self._donor(planning, source):
             return None
         started = await self._started(planning)
         # The first round is only enough for the reviewer to start on.
@@ -66,10 +67,10 @@ class PlanActivities:
         made = await self._keep(planning, begun, plan, slots)
         return made.replace(seconds=time.monotonic() - clock, arrived=await stored.received())
 
-    async def _has_donor(self, planning: Planning, source: Verified) -> bool:
-        job = planning.job
-        key = reuse.index_key(planning.tenant, source.sha256, job.profile)
-        return job.profile.reuse and bool(await reuse.find(self._source(planning).store, key, job.asset_id))
+    async def _donor(self, planning: Planning, source: Verified) -> tuple[reuse.Donor, Plan] | None:
+        if not planning.job.profile.reuse:
+            return None
+        return await reuse.find(self._source(planning).store, _reuse_key(planning, source), planning.job.asset_id)
 
     async def _started(self, planning: Planning) -> Plan | None:
         return await self._shop.plan(planning.job.asset_id, planning.started) if planning.started else None
@@ -100,3 +101,7 @@ class PlanActivities:
         await stored.store.put(layout.plan(asset_id, made.plan), plan.to_json())
         await ahead.remember(stored, begun.replace(plan=made.plan))
         return made
+
+
+def _reuse_key(planning: Planning, source: Verified) -> str:
+    return reuse.index_key(planning.tenant, source.sha256, planning.job.profile)

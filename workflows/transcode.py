@@ -31,7 +31,6 @@ class Transcode:
         self._started: str | None = None  # the plan whose tasks are all under way or done
         self._plain = self._on_gpu = self._copies = False
         self._looking = self._in_round = False
-        self._opening: set[tuple[Kind, int]] = set()
         self.window: Window | None = None
 
     async def run(self) -> Outline:
@@ -135,16 +134,16 @@ class Transcode:
         self.window = window = self._window(outline)
         window.done = sum(each.share * each.begun / each.count for each in outline.encode if each.count)
         items = _items(outline.encode)
-        self._opening = _opening(outline) & {(item.series.kind, item.index) for item in items}
+        awaited = _opening(outline) & {(item.series.kind, item.index) for item in items}
 
         async def on_finished(item: Item) -> None:
-            if (item.series.kind, item.index) in self._opening:
-                self._opening.remove((item.series.kind, item.index))
-                if not self._opening and item is not items[-1]:
+            if (item.series.kind, item.index) in awaited:
+                awaited.remove((item.series.kind, item.index))
+                if not awaited and item is not items[-1]:
                     await self._show_opening(outline)
 
         window.on_finished = on_finished
-        inline = len(self._opening) if len(items) > BATCH else 0
+        inline = len(awaited) if len(items) > BATCH else 0
         await together(window.run(items[:inline]), window.run(items[inline:]))
 
     async def _show_opening(self, outline: Outline) -> None:

@@ -28,9 +28,9 @@ class Batch(Model):
 
 
 class Window:
-    def __init__(self, work: Work, policy: Policy, done: float = 0) -> None:
+    def __init__(self, work: Work, policy: Policy) -> None:
         self._work, self._policy = work, policy
-        self.done = done
+        self.done = 0.0
         self.on_finished: Callable[[Item], Awaitable[None]] | None = None  # not for those in child workflows
 
     async def run(self, items: Sequence[Item], inline: int = BATCH) -> None:
