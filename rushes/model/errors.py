@@ -58,6 +58,12 @@ class Code(StrEnum):
     REVIEW_EXPIRED = "review_expired", "Nobody decided in time.", Route.SUSPEND
     INTERNAL = "internal", "Something unexpected went wrong.", Route.RETRY, (500, "INTERNAL")
 
+    # Functions
+    FUNCTION_FAILED = "function_failed", "The function failed.", Route.RETRY, (502, "INTERNAL")
+    UNKNOWN_FUNCTION = "unknown_function", "There is no such function.", Route.SUSPEND, (404, "NOT_FOUND")
+    BAD_INPUT = "bad_input", "The input does not fit the function.", Route.SUSPEND
+    TIMED_OUT = "timed_out", "It did not finish in time.", Route.RETRY, (504, "DEADLINE_EXCEEDED")
+
     # Answers to requests
     INVALID_REQUEST = "invalid_request", "The request is not valid."
     UNAUTHENTICATED = "unauthenticated", "A valid token is needed.", Route.FAIL, (401, "UNAUTHENTICATED")

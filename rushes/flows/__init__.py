@@ -1,0 +1,1 @@
+"""The flow language, and the functions that flows call."""

@@ -1,0 +1,112 @@
+"""What passes between a flow and a function. Running workflows and deployed workers depend on these names."""
+
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import Field, JsonValue, model_validator
+
+from rushes.model.asset import Asset, Facts, Verified
+from rushes.model.base import Model, Strict
+from rushes.model.job import Job
+from rushes.model.names import Queue
+
+CALL_ACTIVITY = "call_function"  # takes a Call and gives an Outcome, whichever the function
+FINDINGS_IN_OUTCOME = 100
+
+_NAME = "[a-z][a-z0-9_-]{0,47}"
+FunctionName = Annotated[str, Field(pattern=f"^{_NAME}$")]
+Reference = Annotated[str, Field(pattern=f"^{_NAME}(@[1-9][0-9]{{0,5}})?$")]
+Version = Annotated[int, Field(ge=1, le=999_999)]
+Severity = Literal["info", "warning"]
+
+# Every worker that runs ffmpeg serves these, in the same slots as its encodes.
+BUILT_IN = frozenset({"analyze", "transcribe", "label", "lab-trial", "lab-report"})
+
+
+class FunctionId(NamedTuple):
+    name: str
+    version: int = 1
+
+    @classmethod
+    def of(cls, reference: str) -> "FunctionId":
+        """A bare name is version 1, so deploying another version never changes what a flow calls."""
+        name, _, version = reference.partition("@")
+        return cls(name, int(version or 1))
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.version}"
+
+    @property
+    def queue(self) -> str:
+        return Queue.CPU.value if self.name in BUILT_IN else f"fn-{self}"
+
+
+class Finding(Strict):
+    """Something for the reviewer to know. Times are seconds of the revision; without one, it is about the whole."""
+
+    kind: str = Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")
+    message: str = Field("", max_length=1000)
+    start: float | None = Field(None, ge=0)
+    end: float | None = Field(None, ge=0)
+    score: float | None = None
+    severity: Severity = "info"
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.end is not None and (self.start is None or self.end < self.start):
+            raise ValueError("end needs a start that is not after it")
+        return self
+
+
+class Subject(Model):
+    """The asset that a call is about."""
+
+    id: str
+    title: str = ""
+    source: Verified | None = None  # None before it is verified, and after it is erased
+    revision: str | None = None
+    facts: Facts | None = None
+    trim_start: float = 0  # where in the source the revision begins
+
+    @classmethod
+    def of(cls, asset: Asset, job: Job) -> "Subject":
+        return cls(
+            id=asset.id,
+            title=asset.title,
+            source=None if asset.source_erased else asset.source,
+            revision=asset.revision,
+            facts=asset.facts,
+            trim_start=job.profile.trim.start,
+        )
+
+
+class Call(Model):
+    function: Reference
+    input: dict[str, JsonValue] = {}
+    tenant: str
+    asset: Subject | None = None
+    # Where in which flow, such as "screen/scan". On an asset, a call's findings replace the last under that name.
+    step: str
+
+
+class Outcome(Model):
+    output: JsonValue = None
+    findings: tuple[Finding, ...] = ()  # the first FINDINGS_IN_OUTCOME, warnings first; the store has all
+    files: dict[str, str] = {}  # what it wrote: the name under which the asset keeps each
+    log: tuple[str, ...] = ()  # its last lines
+
+
+class Signature(Model):
+    """A function as it is listed, and as flows are checked against it."""
+
+    name: FunctionName
+    version: Version = 1
+    description: str = ""
+    input_schema: dict[str, Any] = {"type": "object"}  # JSON Schema 2020-12
+    output_schema: dict[str, Any] = {}
+    queue: str = ""
+    rate_limit: float | None = None  # calls a second, over all its workers
+    workers: int = 0
+
+    @property
+    def id(self) -> FunctionId:
+        return FunctionId(self.name, self.version)
