@@ -34,10 +34,10 @@ from rushes.storage.stores import Stores
 from workers import toolchain
 from workers.scratch import scratch_folder
 from workflows.asset import AssetWorkflow
+from workflows.encoding import EncodingWorkflow
 from workflows.watch import WatchWorkflow
-from workflows.window import WindowWorkflow
 
-WORKFLOWS = [AssetWorkflow, WatchWorkflow, WindowWorkflow]
+WORKFLOWS = [AssetWorkflow, WatchWorkflow, EncodingWorkflow]
 # Importing these anew for every run would cost more than the run. The sandbox still guards their calls.
 RUNNER = SandboxedWorkflowRunner(restrictions=SandboxRestrictions.default.with_passthrough_all_modules())
 _IO_SLOTS = 16

@@ -13,9 +13,10 @@ from rushes.model.names import PROGRESS_MEMO, Queue
 from rushes.model.state import State
 from rushes.model.work import Kind, Outline, Planning, Series, Work
 from rushes.tasks import together
+from workflows.encoding import Encoding, Item
 from workflows.record import Record, event
 from workflows.steps import problem_of, step, within
-from workflows.window import BATCH, Item, Window
+from workflows.window import BATCH
 
 _PAUSE = 1  # seconds between looks at an arriving source, at the least
 _EVENTS_AHEAD = 5000  # of the history, after which the rest waits for the whole source
@@ -31,7 +32,7 @@ class Transcode:
         self._started: str | None = None  # the plan whose tasks are all under way or done
         self._plain = self._on_gpu = self._copies = False
         self._looking = self._in_round = False
-        self.window: Window | None = None
+        self.window: Encoding | None = None
 
     async def run(self) -> Outline:
         """Returns the outline of the plan whose tasks are all done."""
@@ -153,7 +154,7 @@ class Transcode:
         ):
             await self._record.change(watchable=True)
 
-    def _window(self, outline: Outline) -> Window:
+    def _window(self, outline: Outline) -> Encoding:
         self._on_gpu, self._copies = outline.on_gpu, bool(outline.facts.copied)
         work = Work(
             asset_id=self._job.asset_id,
@@ -163,7 +164,7 @@ class Transcode:
             slots=outline.slots,
             on_gpu=outline.on_gpu,
         )
-        return Window(work, self._job.policy)
+        return Encoding(work, self._job.policy)
 
     async def _planning(self, method: Callable[..., Awaitable[Outline | None]], summary: str) -> Outline | None:
         asset = self._record.asset
