@@ -8,9 +8,11 @@ from rushes.model.asset import Asset, Facts, Verified
 from rushes.model.base import Model, Strict
 from rushes.model.job import Job
 from rushes.model.names import Queue
+from rushes.model.profile import Trim
 
 CALL_ACTIVITY = "call_function"  # takes a Call and gives an Outcome, whichever the function
 FINDINGS_IN_OUTCOME = 100
+INLINE_BYTES = 4096
 
 _NAME = "[a-z][a-z0-9_-]{0,47}"
 FunctionName = Annotated[str, Field(pattern=f"^{_NAME}$")]
@@ -62,26 +64,31 @@ class Subject(Model):
 
     id: str
     title: str = ""
+    generation: int = 1  # of its source
     source: Verified | None = None  # None before it is verified, and after it is erased
     revision: str | None = None
     facts: Facts | None = None
-    trim_start: float = 0  # where in the source the revision begins
+    trim: Trim = Field(default_factory=Trim)
 
     @classmethod
     def of(cls, asset: Asset, job: Job) -> "Subject":
         return cls(
             id=asset.id,
             title=asset.title,
+            generation=asset.intake.generation,
             source=None if asset.source_erased else asset.source,
             revision=asset.revision,
             facts=asset.facts,
-            trim_start=job.profile.trim.start,
+            trim=job.profile.trim,
         )
 
 
 class Call(Model):
     function: Reference
     input: dict[str, JsonValue] = {}
+    input_key: str | None = None  # of JSON in the private store, in place of `input`
+    # If set, an output or a list of findings over INLINE_BYTES is stored in this folder, and so stays out of histories.
+    folder: str | None = None
     tenant: str
     asset: Subject | None = None
     # Where in which flow, such as "screen/scan". On an asset, a call's findings replace the last under that name.
@@ -91,7 +98,9 @@ class Call(Model):
 class Outcome(Model):
     output: JsonValue = None
     findings: tuple[Finding, ...] = ()  # the first FINDINGS_IN_OUTCOME, warnings first; the store has all
-    files: dict[str, str] = {}  # what it wrote: the name under which the asset keeps each
+    output_key: str | None = None  # in place of `output`
+    findings_key: str | None = None  # in place of `findings`, and with all of them
+    files: tuple[str, ...] = ()  # that it wrote, and that the asset now keeps
     log: tuple[str, ...] = ()  # its last lines
 
 
