@@ -15,13 +15,13 @@ class RecordActivities:
         self._catalog = catalog
 
     @activity.defn
-    async def load_asset(self, asset_id: str) -> Save:
-        self._catalog.unsettled.note_running(asset_id)
-        return await self._catalog.assets.load(asset_id)
+    async def load_asset(self, asset_id: str, run_id: str) -> Save | None:
+        """None if the run was reset before it began, which it cannot tell by itself."""
+        return await self._catalog.assets.load(asset_id) if activity.info().workflow_run_id == run_id else None
 
     @activity.defn
-    async def save_asset(self, save: Save) -> None:
-        await self._catalog.assets.save(save)
+    async def save_asset(self, save: Save) -> bool:
+        return await self._catalog.assets.save(save)
 
     @activity.defn
     async def note_rejection(self, asset_id: str, tenant: str, sha256: str, reason_code: str) -> None:

@@ -24,9 +24,9 @@ from rushes.model import names
 from rushes.model.config import Watch, load_config
 from rushes.settings import Settings
 from rushes.tasks import together
+from workers.recovery import AGAIN_SECONDS, notice_terminations, restart_lost_runs
 
 log = structlog.get_logger()
-_AGAIN_SECONDS = 10  # for an asset that failed, which so goes behind the others
 
 
 async def keep_up(settings: Settings, client: Client, catalog: Catalog, stop: asyncio.Event) -> None:
@@ -43,32 +43,18 @@ async def keep_up(settings: Settings, client: Client, catalog: Catalog, stop: as
 
     if settings.config:
         await keep_schedules(client, load_config(settings.config).watches)
+    await catalog.unsettled.doubt_all()  # the catalog may have been restored, or Temporal replaced
     courier = Courier(settings, catalog.webhooks)
     try:
         await together(
             every(0.25, courier.dispatch),
             every(2, lambda: restart_lost_runs(client, catalog)),
+            every(3, lambda: notice_terminations(client, catalog)),
             every(0.5, lambda: ring_alarms(client, catalog)),
             every(3600, catalog.webhooks.prune),
         )
     finally:
         await courier.close()
-
-
-async def restart_lost_runs(client: Client, catalog: Catalog) -> None:
-    """A run takes its state from the catalog, so a new one goes on where the lost one stopped."""
-    runs, due = Runs(client, catalog), await catalog.unsettled.due()
-    started = []
-    for asset_id in due:
-        try:
-            found = await catalog.assets.load(asset_id)
-            await runs.start(found.asset, found.job)
-        except Exception:
-            log.exception("run not started", asset=asset_id)
-            await catalog.unsettled.checked([asset_id], _AGAIN_SECONDS)
-        else:
-            started.append(asset_id)
-    await catalog.unsettled.checked(started)
 
 
 async def ring_alarms(client: Client, catalog: Catalog) -> None:
@@ -78,7 +64,7 @@ async def ring_alarms(client: Client, catalog: Catalog) -> None:
             await runs.signal(await catalog.assets.get(asset_id), names.WAKE_SIGNAL)
         except Exception:
             log.exception("asset not woken", asset=asset_id)
-            await catalog.alarms.put_off(asset_id, due_at, _AGAIN_SECONDS)
+            await catalog.alarms.put_off(asset_id, due_at, AGAIN_SECONDS)
         else:
             await catalog.alarms.rung(asset_id, due_at)
 

@@ -44,11 +44,11 @@ class AssetWorkflow(Driver):
     # People type these inputs by hand. Taken raw, a malformed one is recorded instead of being dropped.
     @workflow.signal(name=names.APPROVE_SIGNAL)
     async def approve(self, sent: RawValue = _NOTHING) -> None:
-        await self._review.decide(from_signal(True, _typed(sent)), raw=True)
+        await self._decide_raw(from_signal(True, _typed(sent)))
 
     @workflow.signal(name=names.REJECT_SIGNAL)
     async def reject(self, sent: RawValue = _NOTHING) -> None:
-        await self._review.decide(from_signal(False, _typed(sent)), raw=True)
+        await self._decide_raw(from_signal(False, _typed(sent)))
 
     @workflow.signal(name=names.ARRIVING_SIGNAL)
     def arriving(self) -> None:
@@ -56,10 +56,13 @@ class AssetWorkflow(Driver):
 
     @workflow.signal(name=names.UPLOADED_SIGNAL)
     async def uploaded(self, generation: int) -> None:
+        await self._note_upload(generation)
+
+    @workflow.signal(name=names.RECHECK_SIGNAL)
+    async def recheck(self) -> None:
+        """The catalog shows another state. A save finds out whether this run is stale."""
         await self._record.ready()
-        intake = self._record.asset.intake
-        if generation == intake.generation and not intake.uploaded:
-            await self._record.change(intake=intake.replace(uploaded=True))
+        await self._record.change()
 
     @workflow.signal(name=names.WAKE_SIGNAL)
     async def wake(self) -> None:

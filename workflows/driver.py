@@ -1,15 +1,16 @@
 """Driving an asset until it is idle: one piece of work at a time, with what goes wrong routed by the policy."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
+from typing import Any, NoReturn
 
 from temporalio import workflow
 from temporalio.exceptions import FailureError
 
 from rushes.model import names
-from rushes.model.asset import Asset, Intake, Problem
+from rushes.model.asset import Asset, Decision, Intake, Problem
 from rushes.model.errors import VERDICTS_ON_BYTES, Route
-from rushes.model.job import Job
+from rushes.model.job import Handover, Job
 from rushes.model.state import AT_REST, State
 from workflows.lifecycle import Lifecycle
 from workflows.record import Record, event
@@ -26,15 +27,44 @@ class Driver:
         self._work: asyncio.Task[None] | None = None
         self._advanced = False
         self._refetches = 0
+        self._job = job
+        self._uploaded = 0
+        self._undecided: list[Decision] = []  # raw signals that are not on record yet
 
     async def _drive(self, job: Job) -> Asset:
         # A command can start a closed workflow again, so the state comes from the catalog and not from the input.
         await self._record.load(job.asset_id)
+        self._give_way_if_stale()
+        if handover := workflow.memo_value(names.HANDOVER_MEMO, None):
+            await self._run_errand(self._take_over(Handover.model_validate(handover)))
         while not (self._record.asset.idle and self._settled):
             await self._take_turn()
         if self._advanced and self._state == State.FAILED and self._record.asset.error:
             raise failure(self._record.asset.error)
         return self._record.asset
+
+    def _give_way_if_stale(self) -> None:
+        if self._record.stale:
+            # A reset delivers once more what the catalog already has.
+            decisions = () if self._record.was_reset else tuple(self._undecided)
+            _start_afresh(self._job, Handover(uploaded=self._uploaded, decisions=decisions))
+
+    async def _take_over(self, handover: Handover) -> None:
+        await asyncio.gather(self._note_upload(handover.uploaded), *map(self._decide_raw, handover.decisions))
+        if self._state in AT_REST:  # the stale run's activities may have left files
+            await self._record.change(tidying=True)
+
+    async def _note_upload(self, generation: int) -> None:
+        self._uploaded = max(self._uploaded, generation)
+        await self._record.ready()
+        intake = self._record.asset.intake
+        if generation == intake.generation and not intake.uploaded:
+            await self._record.change(intake=intake.replace(uploaded=True))
+
+    async def _decide_raw(self, decision: Decision) -> None:
+        self._undecided.append(decision)
+        await self._review.decide(decision, raw=True)
+        self._undecided.remove(decision)
 
     @property
     def _state(self) -> State:
@@ -58,14 +88,21 @@ class Driver:
         except HistoryFull:
             await self._until(lambda: self._settled or self._state in AT_REST)
             if self._state not in AT_REST:
-                workflow.continue_as_new(self._record.job)
+                _start_afresh(self._record.job)
 
     async def _until(self, condition: Callable[[], bool]) -> None:
-        while not condition():
+        while not condition() and not self._record.stale:
             try:
-                await workflow.wait_condition(condition)
+                await workflow.wait_condition(lambda: condition() or self._record.stale)
             except asyncio.CancelledError:  # a cancel from Temporal counts as ours does
-                await self._stop(names.TEMPORAL_OPERATOR)
+                await self._run_errand(self._stop(names.TEMPORAL_OPERATOR))
+        self._give_way_if_stale()
+
+    async def _run_errand(self, errand: Coroutine[Any, Any, object]) -> None:
+        """Awaited directly, a change in a stale run would hold up the driver for ever."""
+        task = asyncio.create_task(errand)
+        await self._until(task.done)
+        task.result()
 
     def _interrupt(self) -> None:
         """Call it with the change of state, with no wait between: the work must never see that state."""
@@ -105,3 +142,8 @@ class Driver:
     async def _tidied(self) -> None:
         while self._record.asset.tidying:
             await workflow.wait_condition(lambda: not self._record.asset.tidying)
+
+
+def _start_afresh(job: Job, handover: Handover | None = None) -> NoReturn:
+    # Without a memo of its own the next run would inherit ours, and act on an old handover.
+    workflow.continue_as_new(job, memo={names.HANDOVER_MEMO: handover})

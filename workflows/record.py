@@ -1,4 +1,8 @@
-"""The asset's state. Every change goes to the catalog, and shows in Temporal UI."""
+"""The asset's state. Every change goes to the catalog, and shows in Temporal UI.
+
+The catalog can get ahead of a run: a save lands, and the workflow task that made it is lost in a crash. Or someone
+resets the run. Such a run is stale. It changes nothing more, and the driver starts it afresh from the catalog.
+"""
 
 import asyncio
 import re
@@ -36,19 +40,36 @@ class Record:
     job: Job  # a change of it is saved with the next change of the asset
 
     def __init__(self) -> None:
-        self._loaded = False
+        self._loaded = self._overtaken = False
+        self._seed: int | None = workflow.random_seed()
         self._saving = 0
+        self._turn = asyncio.Lock()
 
     async def load(self, asset_id: str) -> None:
-        found = await workflow.execute_local_activity_method(RecordActivities.load_asset, asset_id, **_CATALOG)
+        arguments = (asset_id, workflow.info().original_execution_run_id)
+        found = await workflow.execute_local_activity_method(RecordActivities.load_asset, args=arguments, **_CATALOG)
+        if not found:
+            self._seed = None
+            return
         assert found.job
-        self.asset, self.job, self._first_job = found.asset, found.job, found.job
+        self.asset, self.job, self._saved_job = found.asset, found.job, found.job
         self._loaded = True
+        if workflow.info().typed_search_attributes.get(STAGE) != self.asset.state:
+            self._index()
         self._show()
 
     async def ready(self) -> None:
         """A signal or an update can arrive before the run has begun."""
-        await workflow.wait_condition(lambda: self._loaded)
+        await workflow.wait_condition(lambda: self._loaded and not self.stale)
+
+    @property
+    def was_reset(self) -> bool:
+        """A reset gives the run another seed, from the point of the reset on."""
+        return workflow.random_seed() != self._seed
+
+    @property
+    def stale(self) -> bool:
+        return self._overtaken or self.was_reset
 
     @property
     def saved(self) -> bool:
@@ -66,27 +87,30 @@ class Record:
             await self.change(*events, **changes)
 
     async def change(self, *events: Event, **changes: Any) -> None:
-        """The change holds from this call on. The call returns when the catalog has it."""
+        """The change holds from this call on. The call returns when the catalog has it: in a stale run, never."""
         before = self.asset
-        # Counted from the clock, versions still rise after a run was reset to an earlier point.
+        # From the clock, so that two tries at one workflow task do not give two changes the same version.
         version = max(self.asset.version + 1, workflow.time_ns() // 1000)
         self.asset = self.asset.replace(version=version, **changes)
         if (self.asset.state, self.asset.title) != (before.state, before.title):
-            shown = [STAGE.value_set(self.asset.state.value), TITLE.value_set(searchable(self.asset.title))]
-            workflow.upsert_search_attributes(shown)
+            self._index()
         self._show()
-        if not workflow.unsafe.is_replaying():
-            for each in events:
-                ids = {"asset": self.asset.id, "workflow": self.asset.id, "attempt": workflow.info().attempt}
-                log.info(each.kind, **ids, **each.detail, **({"actor": each.actor} if each.actor else {}))
         self._saving += 1
-        # Saves can overtake each other, so once the job has changed, each of them carries it.
-        job = None if self.job is self._first_job else self.job
-        await asyncio.shield(self._save(Save(asset=self.asset, events=events, job=job)))
+        job, self._saved_job = None if self.job is self._saved_job else self.job, self.job
+        await asyncio.shield(self._save(Save(asset=self.asset, events=events, job=job, follows=before.version)))
 
     async def _save(self, save: Save) -> None:
-        await workflow.execute_local_activity_method(RecordActivities.save_asset, save, **_CATALOG)
+        async with self._turn:
+            if not self.stale:
+                taken = await workflow.execute_local_activity_method(RecordActivities.save_asset, save, **_CATALOG)
+                self._overtaken = not taken
+            if self.stale:
+                await workflow.wait_condition(lambda: False)
         self._saving -= 1
+        if not workflow.unsafe.is_replaying():
+            for each in save.events:
+                ids = {"asset": self.asset.id, "workflow": self.asset.id, "attempt": workflow.info().attempt}
+                log.info(each.kind, **ids, **each.detail, **({"actor": each.actor} if each.actor else {}))
 
     async def ask_catalog(self, method: Callable[..., Awaitable[T]], *arguments: Any) -> T:
         arguments = (self.asset.id, self.asset.tenant, *arguments)
@@ -97,6 +121,10 @@ class Record:
         """A step for this asset on an io worker."""
         options.setdefault("queue", Queue.IO)
         return await step(method, self.asset.id, *arguments, policy=self.job.policy, **options)
+
+    def _index(self) -> None:
+        shown = [STAGE.value_set(self.asset.state.value), TITLE.value_set(searchable(self.asset.title))]
+        workflow.upsert_search_attributes(shown)
 
     def _show(self) -> None:
         workflow.set_current_details(_details(self.asset))

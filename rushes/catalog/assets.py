@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, func, 
 from rushes.catalog import usage, webhooks
 from rushes.catalog.database import Database
 from rushes.catalog.schema import assets, events
-from rushes.catalog.unsettled import FIRST_CHECK_SECONDS, RECHECK_SECONDS
+from rushes.catalog.unsettled import FIRST_CHECK_SECONDS
 from rushes.model.asset import Asset, Event
 from rushes.model.errors import Code, RushesError
 from rushes.model.job import Job, Save
@@ -51,8 +51,8 @@ class Assets:
 
         return await self._db.write(write)
 
-    async def save(self, save: Save) -> None:
-        """Harmless twice or out of order: the newest version stays."""
+    async def save(self, save: Save) -> bool:
+        """Harmless twice. False, with nothing written, if the catalog has moved on from the version that it follows."""
         asset, columns = save.asset, _columns(save.asset)
         if save.job:
             columns["job"] = save.job.model_dump_json()
@@ -61,18 +61,21 @@ class Assets:
         names = ("version", "stored_bytes", "media_seconds", "external_id", "metadata")
         query = select(*(assets.c[name] for name in names)).where(assets.c.id == asset.id).with_for_update()
 
-        def write(connection: Connection) -> None:
+        def write(connection: Connection) -> bool:
             old = connection.execute(query).one()
-            if old.version < asset.version:
-                connection.execute(update(assets).where(assets.c.id == asset.id), columns)
-                more = columns["stored_bytes"] - old.stored_bytes, columns["media_seconds"] - old.media_seconds
-                if any(more):
-                    usage.add(self._db, connection, asset.tenant, *more)
-            if self._add_events(connection, asset.id, asset.version, save.events):
-                webhooks.enqueue(self._db, connection, _labelled(asset, old), save.events)
+            if old.version != save.follows:
+                return bool(old.version == asset.version)
+            connection.execute(update(assets).where(assets.c.id == asset.id), columns)
+            more = columns["stored_bytes"] - old.stored_bytes, columns["media_seconds"] - old.media_seconds
+            if any(more):
+                usage.add(self._db, connection, asset.tenant, *more)
+            self._add_events(connection, asset.id, asset.version, save.events)
+            webhooks.enqueue(self._db, connection, _labelled(asset, old), save.events)
+            return True
 
-        await self._db.write(write)
+        taken = await self._db.write(write)
         self.on_save()
+        return taken
 
     async def relabel(self, asset_id: str, external_id: str | None, metadata: dict[str, str] | None, by: Event) -> None:
         """Replace the caller's own data, which is not the workflow's business. None leaves a value as it is."""
@@ -87,12 +90,11 @@ class Assets:
 
     def _add_events(
         self, connection: Connection, asset_id: str, version: int, new: Sequence[Event], first: int = 0
-    ) -> bool:
-        """Whether any was not there before."""
+    ) -> None:
         key = {"asset_id": asset_id, "version": version}
         rows = [{**key, "position": n, "record": event.model_dump_json()} for n, event in enumerate(new, first)]
-        insert = self._db.insert(events).on_conflict_do_nothing().returning(events.c.position)
-        return bool(rows and connection.execute(insert, rows).all())
+        if rows:
+            connection.execute(self._db.insert(events).on_conflict_do_nothing(), rows)
 
     async def get(self, asset_id: str) -> Asset:
         return _shown(await self._row(_GET, asset_id))
@@ -148,7 +150,7 @@ class Assets:
 
 
 def new_row(asset: Asset, job: Job, claim: Claim | None = None) -> dict[str, Any]:
-    return _columns(asset, FIRST_CHECK_SECONDS) | {
+    return _columns(asset) | {
         "id": asset.id,
         "tenant": asset.tenant,
         "batch": asset.batch,
@@ -160,7 +162,7 @@ def new_row(asset: Asset, job: Job, claim: Claim | None = None) -> dict[str, Any
     }
 
 
-def _columns(asset: Asset, check_in: float = RECHECK_SECONDS) -> dict[str, Any]:
+def _columns(asset: Asset) -> dict[str, Any]:
     return {
         "state": _DELETED if asset.deleted else asset.state.value,
         "state_since": asset.state_since.timestamp(),
@@ -169,7 +171,7 @@ def _columns(asset: Asset, check_in: float = RECHECK_SECONDS) -> dict[str, Any]:
         "error_code": asset.error.code.value if asset.error else None,
         "stored_bytes": asset.stored_bytes,
         "media_seconds": asset.facts.seconds if asset.facts and not asset.deleted else 0,
-        "check_at": None if asset.idle else time.time() + check_in,
+        "check_at": None if asset.idle else time.time() + FIRST_CHECK_SECONDS,
         "version": asset.version,
         "record": asset.model_dump_json(exclude={"external_id", "metadata"}),
     }

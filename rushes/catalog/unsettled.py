@@ -1,39 +1,46 @@
-"""Assets that must have a running workflow, handed out now and then to be checked."""
+"""Assets that must have a running workflow in the same state, handed out now and then to be checked."""
 
 import time
+from collections.abc import Sequence
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import ColumnElement, Connection, select, update
 
 from rushes.catalog.database import Database
 from rushes.catalog.schema import assets
 
-FIRST_CHECK_SECONDS = 10.0  # a gateway can die between its insert and the start of the run
+FIRST_CHECK_SECONDS = 10.0  # after each write: whoever made it can have died before Temporal heard of it
 RECHECK_SECONDS = 3600.0
-_AT_ONCE = 100
+AT_ONCE = 100
 
 
 class Unsettled:
     def __init__(self, database: Database) -> None:
         self._db = database
-        self._running: set[str] = set()
 
-    def note_running(self, asset_id: str) -> None:
-        """Spares it the first check. If this process dies with the note, the check is made and does no harm."""
-        self._running.add(asset_id)
+    async def due(self) -> dict[str, str]:
+        """Their states, by id."""
+        query = select(assets.c.id, assets.c.state).where(assets.c.check_at <= time.time())
+        query = query.order_by(assets.c.check_at).limit(AT_ONCE)
+        return {row.id: row.state for row in await self._db.read(lambda connection: connection.execute(query).all())}
 
-    async def due(self) -> list[str]:
-        running, self._running = self._running, set()
-        await self.checked(sorted(running))
-        query = select(assets.c.id).where(assets.c.check_at <= time.time()).order_by(assets.c.check_at).limit(_AT_ONCE)
-        return list(await self._db.read(lambda connection: connection.scalars(query).all()))
+    async def checked(self, ids: Sequence[str], again_in: float = RECHECK_SECONDS) -> None:
+        """One that has changed since it was due keeps the check that follows the change."""
+        if ids:
+            await self._check_in(again_in, assets.c.id.in_(ids), assets.c.check_at <= time.time())
 
-    async def checked(self, ids: list[str], again_in: float | None = None) -> None:
-        check_at = time.time() + (again_in or RECHECK_SECONDS)
-        query = update(assets).where(assets.c.check_at.is_not(None)).values(check_at=check_at)
+    async def doubt(self, ids: Sequence[str]) -> None:
+        for start in range(0, len(ids), AT_ONCE):
+            await self._check_in(0, assets.c.id.in_(ids[start : start + AT_ONCE]), assets.c.check_at.is_not(None))
+
+    async def doubt_all(self) -> None:
+        await self._check_in(0, assets.c.check_at > time.time())
+
+    async def _check_in(self, seconds: float, *which: ColumnElement[bool]) -> None:
+        # Rows that are being saved are passed over: the save sets their check, and nothing waits or deadlocks.
+        free = select(assets.c.id).where(*which).with_for_update(skip_locked=True)
+        query = update(assets).where(assets.c.id.in_(free)).values(check_at=time.time() + seconds)
 
         def write(connection: Connection) -> None:
-            for start in range(0, len(ids), _AT_ONCE):
-                connection.execute(query.where(assets.c.id.in_(ids[start : start + _AT_ONCE])))
+            connection.execute(query)
 
-        if ids:
-            await self._db.write(write)
+        await self._db.write(write)

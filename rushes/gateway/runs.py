@@ -17,6 +17,7 @@ from temporalio.client import (
     Client,
     ScheduleOverlapPolicy,
     WithStartWorkflowOperation,
+    WorkflowUpdateFailedError,
     WorkflowUpdateRPCTimeoutOrCancelledError,
 )
 from temporalio.common import Priority, SearchAttributePair, TypedSearchAttributes, WorkflowIDConflictPolicy
@@ -165,5 +166,8 @@ def _answering() -> Iterator[None]:
     except (TimeoutError, WorkflowUpdateRPCTimeoutOrCancelledError):
         message = "No answer in time. Does a worker serve the control queue? The command may yet take effect."
         raise RushesError(Code.UNAVAILABLE, message) from None
+    except WorkflowUpdateFailedError as error:  # handlers answer with refusals, so only the run's end fails one
+        message = "The asset's run was started afresh before it answered. The command may have taken effect."
+        raise RushesError(Code.UNAVAILABLE, message) from error
     except RPCError as error:
         raise RushesError(Code.UNAVAILABLE, f"Temporal did not take the request: {error.message}") from error

@@ -136,6 +136,14 @@ class Save(Model):
     asset: Asset
     events: tuple[Event, ...] = ()
     job: Job | None = None  # if it may differ from the catalog's
+    follows: int = 0  # the version that it was made from
+
+
+class Handover(Model):
+    """Signals that a stale run took and could not act on. Nobody waits for their answer, so nobody repeats them."""
+
+    uploaded: int = 0  # the generation
+    decisions: tuple[Decision, ...] = ()
 
 
 class Answer(Model):

@@ -15,6 +15,7 @@ REJECT_SIGNAL = "reject"
 ARRIVING_SIGNAL = "arriving"
 UPLOADED_SIGNAL = "uploaded"
 WAKE_SIGNAL = "wake"
+RECHECK_SIGNAL = "recheck"
 DECIDE_UPDATE = "decide"
 CANCEL_UPDATE = "cancel"
 RETRY_UPDATE = "retry"
@@ -33,6 +34,7 @@ TENANT_ATTRIBUTE = "Tenant"
 TITLE_ATTRIBUTE = "Title"
 
 PROGRESS_MEMO = "progress"
+HANDOVER_MEMO = "handover"
 
 TEMPORAL_OPERATOR = "temporal-operator"  # the actor behind a raw signal
 POLICY_ACTOR = "policy"

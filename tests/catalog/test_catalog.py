@@ -63,13 +63,14 @@ async def test_the_migrations_build_the_schema(url):
     database.engine.dispose()
 
 
-async def test_saves_are_harmless_twice_and_out_of_order(catalog):
+async def test_a_save_is_harmless_twice_and_refused_when_overtaken(catalog):
     hook = await catalog.webhooks.add("a", "https://example.com")
     asset = await add(catalog, metadata={"é\0": "'; --"}, external_id="%")
     older = Save(asset=asset.replace(version=1, sequence=2, state=State.INGESTING), events=CHANGE)
-    newer = Save(asset=asset.replace(version=2, sequence=3, state=State.CANCELLED), events=CHANGE)
-    for save in (newer, older, newer):
-        await catalog.assets.save(save)
+    newer = Save(asset=asset.replace(version=2, sequence=3, state=State.CANCELLED), events=CHANGE, follows=1)
+    rival = older.replace(asset=older.asset.replace(version=3))
+    taken = [await catalog.assets.save(save) for save in (newer, older, rival, newer, newer, older)]
+    assert taken == [False, True, False, True, True, False]
     assert await catalog.assets.get(asset.id) == newer.asset
     assert (await catalog.assets.load(asset.id)).asset.metadata == {}
     assert len(await catalog.assets.events(asset.id)) == 3
@@ -117,11 +118,14 @@ async def test_keys_are_hashed_and_revocable(catalog):
 
 async def test_only_assets_that_may_lack_a_run_come_up_for_a_check(catalog, monkeypatch):
     monkeypatch.setattr("rushes.catalog.assets.FIRST_CHECK_SECONDS", 0)
-    lost, running, _ = await add(catalog), await add(catalog), await add(catalog, state="published")
-    catalog.unsettled.note_running(running.id)
-    assert await catalog.unsettled.due() == [lost.id]
-    await catalog.unsettled.checked([lost.id])
-    assert await catalog.unsettled.due() == []
+    one, other, done = await add(catalog), await add(catalog), await add(catalog, state="published")
+    assert await catalog.unsettled.due() == {one.id: "uploading", other.id: "uploading"}
+    await catalog.unsettled.checked([one.id, other.id])
+    assert not await catalog.unsettled.due()
+    await catalog.unsettled.doubt([one.id, done.id])
+    assert set(await catalog.unsettled.due()) == {one.id}
+    await catalog.unsettled.doubt_all()
+    assert set(await catalog.unsettled.due()) == {one.id, other.id}
 
 
 async def test_search_takes_words_as_text_in_any_case(catalog):

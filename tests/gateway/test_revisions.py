@@ -11,8 +11,9 @@ from rushes.model.requests import SourceRequest
 from rushes.storage import layout, receipts, revisions
 from tests.support import judge
 from tests.support.stack import eventually, refusal, running_stack
+from workers.recovery import restart_lost_runs
 from workers.roles import work
-from workers.upkeep import restart_lost_runs, ring_alarms
+from workers.upkeep import ring_alarms
 
 
 def caption(words):
@@ -123,8 +124,6 @@ async def test_a_quarantine_goes_on_after_its_run_was_lost(stack, clip, monkeypa
         await stack.client.reject(asset.id, asset.revision, "no")
         await begun.wait()
     await stack.run(asset).terminate()
-    monkeypatch.setattr("rushes.catalog.unsettled.RECHECK_SECONDS", 0)
-    await stack.service.catalog.unsettled.checked([asset.id])  # as if its hour were over
     await stack.settled(asset)
     assert await stack.service.stores.private.get(f"{layout.quarantine(asset.id, asset.revision)}/decision.json")
 
@@ -174,18 +173,23 @@ async def test_a_title_of_wide_letters_blocks_no_command(stack):
 async def test_an_asset_that_cannot_be_started_holds_up_no_other(stack, monkeypatch):
     bad, good, catalog, started = await stack.submit(1), await stack.submit(1), stack.service.catalog, []
 
+    async def none_running(*_, **__):
+        for run in ():
+            yield run
+
     async def start(_, asset, job=None, **signal):
         if asset.id == bad.id:
             raise RushesError(Code.UNAVAILABLE)
-        started.append((asset.id, bool(signal)))
+        started.append((asset.id, signal["start_signal"]))
 
     monkeypatch.setattr(Runs, "start", start)
-    monkeypatch.setattr(catalog.unsettled, "due", lambda: asyncio.sleep(0, [bad.id, good.id]))
+    monkeypatch.setattr(stack.temporal, "list_workflows", none_running)
+    monkeypatch.setattr(catalog.unsettled, "due", lambda: asyncio.sleep(0, {bad.id: "", good.id: ""}))
     for due_at, asset in enumerate((bad, good)):
         await catalog.alarms.set(asset.id, asset.tenant, due_at)
     await restart_lost_runs(stack.temporal, catalog)
     await ring_alarms(stack.temporal, catalog)
-    assert {(good.id, False), (good.id, True)} <= set(started)
+    assert {(good.id, "recheck"), (good.id, "wake")} <= set(started)
     assert await catalog.alarms.due() == []
 
 

@@ -1,0 +1,71 @@
+"""Runs that the catalog has left behind: by a reset, or by a save whose workflow task was lost."""
+
+import pytest
+from temporalio.worker import Replayer
+
+from rushes.model.asset import Decision
+from rushes.model.job import Save
+from rushes.model.state import State
+from tests.support.operator import reset, reset_points
+from tests.support.stack import eventually, refusal
+from workers.queues import RUNNER, WORKFLOWS
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*TMPRL1102")  # a stale run leaves its handlers unfinished
+
+
+async def overtake(stack, asset, **changes):
+    """Write as a workflow task does that Temporal never hears of."""
+    assets = stack.service.catalog.assets
+    old = (await assets.load(asset.id)).asset
+    assert await assets.save(Save(asset=old.replace(version=old.version + 1, **changes), follows=old.version))
+
+
+async def test_no_reset_brings_back_an_approval_that_was_withdrawn(stack, clip):
+    asset = await stack.settled(await stack.published(clip))
+    await stack.run(asset).result()
+    first = (await stack.run(asset).describe()).run_id
+    points = await reset_points(stack.run(asset))
+    await stack.client.withdraw(asset.id)
+    await stack.client.reopen(asset.id)
+    trail = await stack.kinds(asset)
+    replayer = Replayer(workflows=WORKFLOWS, workflow_runner=RUNNER, data_converter=stack.temporal.data_converter)
+    for point in points:
+        run = await reset(stack.temporal, asset.id, first, point)
+
+        async def replaced(run=run):
+            return (await run.describe()).status.name == "CONTINUED_AS_NEW"
+
+        await eventually(replaced)
+        await replayer.replay_workflow(await run.fetch_history())
+        assert await refusal(stack.client.retry(asset.id)) == "wrong_state"  # so the new run has begun
+        assert (await stack.run(asset).query("status"))["state"] == "in_review"
+        assert not await stack.public_keys(asset)
+    assert await stack.kinds(asset) == trail
+
+
+async def test_a_run_that_waits_while_the_catalog_has_moved_on_is_found(stack, clip):
+    asset = await stack.in_review(clip)
+    decision = Decision(approved=True, revision=asset.revision, actor="tester")
+    await overtake(stack, asset, state=State.PUBLISHING, decision=decision)
+    await stack.service.catalog.unsettled.doubt([asset.id])
+    await stack.reach(asset, "published")
+
+
+async def test_signals_to_a_stale_run_reach_the_next(stack, clip):
+    asset = await stack.submit(clip.stat().st_size)
+    assert await refusal(stack.client.retry(asset.id)) == "wrong_state"
+    await overtake(stack, asset, title="ahead")
+    await stack.client.upload(asset.id, clip)
+    asset = await stack.reach(asset, "in_review")
+    await overtake(stack, asset, priority=1)
+    await stack.run(asset).signal("approve", {"revision": asset.revision})
+    asset = await stack.reach(asset, "published")
+    assert (asset.title, asset.priority, (await stack.kinds(asset)).count("decision")) == ("ahead", 1, 1)
+
+
+async def test_a_command_to_a_stale_run_is_told_to_look_again(stack):
+    asset = await stack.submit(1)
+    assert await refusal(stack.client.retry(asset.id)) == "wrong_state"
+    await overtake(stack, asset, title="ahead")
+    assert await refusal(stack.client.cancel(asset.id)) == "unavailable"
+    assert (await stack.client.cancel(asset.id)).title == "ahead"

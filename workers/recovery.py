@@ -1,0 +1,48 @@
+"""Keeping Temporal in step with the catalog. A run takes its state from there, so a new one goes on where it stood."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+import structlog
+from temporalio.client import Client
+
+from rushes.catalog.catalog import Catalog
+from rushes.catalog.unsettled import AT_ONCE
+from rushes.gateway.runs import Runs
+from rushes.model import names
+from rushes.temporal import STAGE
+
+log = structlog.get_logger()
+AGAIN_SECONDS = 10  # for an asset that failed, which so goes behind the others
+_LOOK_BACK = timedelta(minutes=1)  # Temporal's list of runs can lag, and its clock can differ from ours
+_PATIENCE = timedelta(seconds=10)
+_ROUNDS = 10
+
+
+async def restart_lost_runs(client: Client, catalog: Catalog) -> None:
+    """Those that never began or are gone, and those that the catalog has left behind."""
+    runs = Runs(client, catalog)
+    for _ in range(_ROUNDS):
+        if not (due := await catalog.unsettled.due()):
+            return
+        query = f"WorkflowId IN ({', '.join(map(json.dumps, due))}) AND ExecutionStatus = 'Running'"
+        listed = client.list_workflows(query, rpc_timeout=_PATIENCE)
+        stages = {run.id: run.typed_search_attributes.get(STAGE) async for run in listed}
+        for asset_id in (asset_id for asset_id, state in due.items() if stages.get(asset_id) != state):
+            try:
+                found = await catalog.assets.load(asset_id)
+                if not found.asset.idle and stages.get(asset_id) != found.asset.state:
+                    log.info("rechecking the run", asset=asset_id, state=found.asset.state, run=stages.get(asset_id))
+                    await runs.start(found.asset, found.job, start_signal=names.RECHECK_SIGNAL)
+            except Exception:
+                log.exception("run not started", asset=asset_id)
+                await catalog.unsettled.checked([asset_id], AGAIN_SECONDS)
+        await catalog.unsettled.checked(list(due))
+        if len(due) < AT_ONCE:
+            return
+
+
+async def notice_terminations(client: Client, catalog: Catalog) -> None:
+    since = (datetime.now(UTC) - _LOOK_BACK).isoformat()
+    query = f"WorkflowType = '{names.ASSET_WORKFLOW}' AND ExecutionStatus = 'Terminated' AND CloseTime > '{since}'"
+    await catalog.unsettled.doubt([run.id async for run in client.list_workflows(query, rpc_timeout=_PATIENCE)])
