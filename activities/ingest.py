@@ -21,7 +21,7 @@ class IngestActivities:
         source = Source(self._stores.of(asset_id).private, asset_id, intake.generation)
         seal = await source.sealed()
         if not seal or (intake.md5 and not seal.md5):
-            fetching = intake.link and not seal
+            fetching = intake.fetched and not seal
             digest = await (self._fetch(source, intake) if fetching else self._hash(source, asset_id, intake, on_hold))
             seal = await source.seal(digest)
         if not intake.link and (direct := direct_upload(source.store, asset_id, intake.generation)):

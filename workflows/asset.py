@@ -14,6 +14,7 @@ from rushes.model.state import AT_REST, State
 from workflows import revising
 from workflows.driver import Driver
 from workflows.record import event
+from workflows.recording import stop_recording
 from workflows.resume import names_another_source, resumed, with_same_source
 from workflows.review import from_signal
 
@@ -84,6 +85,14 @@ class AssetWorkflow(Driver):
             message = "The asset is under review for a report. Only a decision or a withdrawal ends that."
             return self._answer(Problem(code=Code.WRONG_STATE, message=message))
         return self._answer() if await self._stop(actor) else self._wrong_state("under way")
+
+    @workflow.signal(name=names.STOP_SIGNAL)
+    async def stop_signalled(self, _: RawValue = _NOTHING) -> None:
+        await stop_recording(self._record, names.TEMPORAL_OPERATOR)
+
+    @workflow.update(name=names.STOP_UPDATE)
+    async def stop(self, actor: str) -> Answer:
+        return self._answer() if await stop_recording(self._record, actor) else self._wrong_state("being recorded")
 
     @workflow.update(name=names.RETRY_UPDATE)
     async def retry(self, retry: Retry) -> Answer:

@@ -124,7 +124,7 @@ class Driver:
         """The activity's own retries are used up, or do not apply."""
         asset, policy = self._record.asset, self._record.job.policy
         route = policy.route(problem.code)
-        may_refetch = problem.code in VERDICTS_ON_BYTES and asset.intake.link and self._refetches < policy.refetches
+        may_refetch = problem.code in VERDICTS_ON_BYTES and asset.intake.fetched and self._refetches < policy.refetches
         if route == Route.RETRY and may_refetch and not self._record.job.source_fixed:
             self._refetches += 1
             state, changes = resumed(asset.replace(error=problem), Intake())

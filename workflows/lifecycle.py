@@ -12,6 +12,7 @@ from rushes.tasks import together
 from workflows import revising
 from workflows.publisher import Publisher
 from workflows.record import Record
+from workflows.recording import record_stream
 from workflows.review import Review
 from workflows.stages import next_stage, staged
 from workflows.steps import within
@@ -62,8 +63,10 @@ class Lifecycle:
             # When the time is up, the ingest finds out how far the upload came.
             await within(max(left, 0.001), "upload expiry", lambda: self._asset.intake.uploaded)
         await self._record.enter(State.INGESTING)
+        if self._asset.intake.recording:
+            await record_stream(self._record)
         intake, on_hold = self._asset.intake, bool(self._asset.hold)
-        summary, queue = ("fetch and checksum", FETCH_QUEUE) if intake.link else ("checksum", Queue.IO)
+        summary, queue = ("fetch and checksum", FETCH_QUEUE) if intake.fetched else ("checksum", Queue.IO)
         source = await self._record.io(IngestActivities.ingest, intake, on_hold, queue=queue, summary=summary, hours=72)
         await self._record.enter(State.TRANSCODING, source=source)
         return source

@@ -26,9 +26,10 @@ def resumed(asset: Asset, given: Intake) -> tuple[State, dict[str, Any]]:
     elif given.link:  # a new URL can carry on a download that broke off
         fresh = bad_copy or asset.source is not None or not intake.link
     else:
-        fresh = bad_copy and bool(intake.link) and not new_checksum
+        fresh = bad_copy and intake.fetched and not new_checksum
     if given.link or given.size is not None:
         intake = intake.replace(link=given.link, size=given.size, uploaded=False, room=given.room)
+        intake = intake.replace(recording=given.recording)
     if fresh:
         intake = intake.replace(generation=intake.generation + 1)
     if intake != asset.intake or not asset.source:

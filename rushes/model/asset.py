@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from rushes.model.base import Model
 from rushes.model.errors import Code
 from rushes.model.policy import Playback
+from rushes.model.recording import Recording
 from rushes.model.state import AT_REST, State
 
 Stage = Literal["proxy", "first_rungs", "full"]
@@ -27,6 +28,12 @@ class Intake(Model):
     sha256: str | None = None
     md5: str | None = None
     room: int | None = None  # what the tenant's quota left for a URL, whose size is not known beforehand
+    recording: Recording | None = None  # the URL is a live stream, and `uploaded` says that its recording is over
+
+    @property
+    def fetched(self) -> bool:
+        """It is a file at a URL, which can be fetched again."""
+        return bool(self.link) and not self.recording
 
 
 class Verified(Model):

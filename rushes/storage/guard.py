@@ -1,7 +1,9 @@
 """Where Rushes may connect on a caller's word."""
 
+import asyncio
 import socket
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
 from typing import Any, Self
@@ -47,11 +49,19 @@ class Guard:
             url = URL()
         if url.scheme not in ("http", "https") or not url.host:
             raise RushesError(Code.SOURCE_NOT_ALLOWED, "A source URL starts with http://, https:// or s3://.")
-        try:
-            ip_address(url.host)
-        except ValueError:
-            return None
-        return self.check_address(url.host)
+        return self.check_host(url.host)
+
+    def check_host(self, host: str) -> None:
+        with suppress(ValueError):  # it is a name
+            self.check_address(host)
+
+    async def resolve(self, host: str) -> list[str]:
+        """For other protocols than HTTP. Connect to these addresses and not to the name, which could change."""
+        found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+        addresses = [str(address[0]) for *_, address in found]
+        for address in addresses:
+            self.check_address(address)
+        return addresses
 
     def _check_s3(self, url: str) -> None:
         inside = any(url.startswith(prefix.rstrip("/") + "/") for prefix in self.s3_prefixes)

@@ -31,24 +31,33 @@ async def _from_http(url: str, offset: int, guard: Guard) -> AsyncIterator[Downl
     if offset:
         headers["Range"] = f"bytes={offset}-"
     timeout = aiohttp.ClientTimeout(total=None, sock_connect=15, sock_read=60)
+    async with (
+        guard.session(timeout=timeout, auto_decompress=False, requote_redirect_url=False) as session,
+        http_get(session, url, headers) as reply,
+    ):
+        start, size = 0, reply.content_length
+        if reply.status == 206:
+            start, size = _content_range(reply.headers.get("Content-Range", ""))
+        etag = reply.headers.get("ETag", "")
+        # A weak ETag allows the bytes to differ.
+        validator = etag if etag.startswith('"') else reply.headers.get("Last-Modified")
+        yield Download(start, size, validator, reply.content.iter_chunked(BLOCK))
+
+
+@asynccontextmanager
+async def http_get(
+    session: aiohttp.ClientSession, url: str, headers: dict[str, str]
+) -> AsyncIterator[aiohttp.ClientResponse]:
+    """Its errors, and those of reading the reply, never quote the URL."""
     try:
-        async with (
-            guard.session(timeout=timeout, auto_decompress=False, requote_redirect_url=False) as session,
-            session.get(_as_signed(url), headers=headers) as reply,
-        ):
+        async with session.get(_as_signed(url), headers=headers) as reply:
             if reply.status not in (200, 206):
                 raise _refusal(reply.status)
-            start, size = 0, reply.content_length
-            if reply.status == 206:
-                start, size = _content_range(reply.headers.get("Content-Range", ""))
-            etag = reply.headers.get("ETag", "")
-            # A weak ETag allows the bytes to differ.
-            validator = etag if etag.startswith('"') else reply.headers.get("Last-Modified")
-            yield Download(start, size, validator, reply.content.iter_chunked(BLOCK))
+            yield reply
     except (aiohttp.RedirectClientError, aiohttp.TooManyRedirects, aiohttp.InvalidURL):
         raise RushesError(Code.SOURCE_REFUSED, "The URL or its redirects lead to no file.") from None
     except (aiohttp.ClientError, TimeoutError) as error:
-        raise _unreachable(error) from None
+        raise unreachable(error) from None
 
 
 def _as_signed(url: str) -> URL:
@@ -73,7 +82,7 @@ async def _from_s3(url: str, offset: int) -> AsyncIterator[Download]:
     except ClientError as error:
         raise _refusal(status_of(error)) from None
     except (BotoCoreError, aiohttp.ClientError, TimeoutError) as error:
-        raise _unreachable(error) from None
+        raise unreachable(error) from None
 
 
 def _content_range(header: str) -> tuple[int, int]:
@@ -96,6 +105,6 @@ def _refusal(status: int) -> RushesError:
     return RushesError(code, f"{code.message} It answered {status}.")
 
 
-def _unreachable(error: Exception) -> RushesError:
+def unreachable(error: Exception) -> RushesError:
     # Only the kind of error: its text can quote the URL, which may hold a secret and would enter the history.
     return RushesError(Code.SOURCE_UNREACHABLE, f"The source could not be fetched ({type(error).__name__}).")

@@ -1,0 +1,1 @@
+"""Filling a source from a live stream."""
