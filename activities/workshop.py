@@ -23,6 +23,8 @@ class Workshop:
     ffmpeg: Path
     scratch: Path
     slots: int
+    host: str = ""
+    build: str = ""
     _plans: dict[str, Plan] = field(default_factory=dict)
 
     def store(self, asset_id: str) -> Store:
@@ -42,4 +44,4 @@ class Workshop:
     @contextmanager
     def runner(self, stall_seconds: float, share: float = 0) -> Iterator[Runner]:
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
-            yield Runner(self.ffmpeg, Path(folder), stall_seconds, lambda done: report(done * share))
+            yield Runner(self.ffmpeg, Path(folder), stall_seconds, lambda done: report(done, share))

@@ -1,16 +1,18 @@
 """Settings, read from RUSHES_* environment variables."""
 
+import socket
 from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
 from typing import Annotated, Any
 
 import platformdirs
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, ByteSize, Field, PositiveFloat, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from rushes.model.base import Model, explain
 from rushes.model.errors import Code, RushesError
 from rushes.model.names import DEFAULT_PORT
+from rushes.model.pools import HOST_NAME
 
 # The schedule that the Standard Webhooks specification suggests: about three days in all.
 _WEBHOOK_RETRIES: list[float] = [5, 300, 1800, *(hours * 3600 for hours in (2, 5, 10, 14, 20, 24))]
@@ -18,6 +20,10 @@ _WEBHOOK_RETRIES: list[float] = [5, 300, 1800, *(hours * 3600 for hours in (2, 5
 
 def _split(value: Any) -> Any:
     return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _pairs(value: Any) -> Any:
+    return dict(pair.partition("=")[::2] for pair in _split(value)) if isinstance(value, str) else value
 
 
 class LocalStack(Model):
@@ -55,8 +61,15 @@ class Settings(BaseSettings):
     ffmpeg: Path | None = None
     temporal: Path | None = None
     scratch: Path | None = None
-    slots: int | None = Field(None, ge=1)
     log_level: str | None = Field(None, pattern=r"(?i)^(debug|info|warning|error)$")
+
+    host: str = Field(default_factory=socket.gethostname, pattern=HOST_NAME, validate_default=False)
+    slots: int | None = Field(None, ge=1)
+    min_free_memory: ByteSize = ByteSize(2**29)
+    min_free_disk: ByteSize = ByteSize(2**30)
+    grace_seconds: float = Field(25, ge=0, le=86400)
+    queue_rates: Annotated[dict[str, PositiveFloat], NoDecode, BeforeValidator(_pairs)] = {}  # tasks a second
+    backlog_limit: int | None = Field(None, ge=1)
 
     @property
     def catalog_url(self) -> str:

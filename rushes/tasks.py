@@ -24,6 +24,20 @@ async def together(*jobs: Awaitable[Any]) -> list[Any]:
         raise
 
 
+async def first_of(*jobs: Awaitable[Any]) -> Any:
+    """The outcome of the job that ends first. The others are stopped and waited for, and theirs is dropped."""
+    tasks = [asyncio.ensure_future(job) for job in jobs]
+    ended: asyncio.Queue[asyncio.Future[Any]] = asyncio.Queue()
+    for task in tasks:
+        task.add_done_callback(ended.put_nowait)
+    try:
+        return (await ended.get()).result()
+    finally:
+        for task in tasks:
+            task.cancel()
+        await together(asyncio.gather(*tasks, return_exceptions=True))
+
+
 async def bounded(items: Iterable[T], width: int, work: Callable[[T], Awaitable[R]]) -> list[R]:
     """Apply `work` to the items in order, `width` at a time. The results keep the items' order."""
     queue = list(enumerate(items))

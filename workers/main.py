@@ -15,7 +15,7 @@ from rushes.cli import assets, batches, moderation, revising, tenant
 from rushes.cli.frame import FAILED, REJECTED, Json, Md5, ProfileOption, Sha256, SubtitleFiles, command
 from rushes.model.names import DEFAULT_PORT, Queue
 from rushes.model.state import State
-from workers import keys, pausing
+from workers import keys, pausing, pooling
 
 if TYPE_CHECKING:
     from rushes.settings import LocalStack, Settings
@@ -36,6 +36,7 @@ app.add_typer(pausing.app)
 app.add_typer(tenant.app)
 app.add_typer(batches.app, name="batch")
 app.add_typer(keys.app, name="keys")
+app.add_typer(pooling.app, name="pool")
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The gateway's port.")]
 GrpcPort = Annotated[int | None, typer.Option(min=0, max=65535, help="By default, the one after --port.")]
 
@@ -120,15 +121,20 @@ async def up(
 @app.command()
 @command
 async def worker(
-    queue: Annotated[list[Queue] | None, typer.Option(help="Can be repeated. By default, all.")] = None,
-    more: Annotated[list[Queue] | None, typer.Argument(hidden=True)] = None,  # as in --queue io cpu
+    queue: Annotated[
+        list[str] | None,
+        typer.Option(metavar="control|io|cpu|gpu|pool-NAME", help="Can be repeated. By default, all but pools."),
+    ] = None,
+    more: Annotated[list[str] | None, typer.Argument(hidden=True)] = None,  # as in --queue io cpu
 ) -> None:
     """Serve task queues."""
     from rushes.temporal import connect
+    from workers.queues import check_queues
     from workers.roles import on_stop_signal, work
 
-    settings = _settings()
-    await work(settings, await connect(settings), [*(queue or ()), *(more or ())] or list(Queue), on_stop_signal())
+    settings, queues = _settings(), [*(queue or ()), *(more or ())] or list(map(str, Queue))
+    check_queues(queues)
+    await work(settings, await connect(settings), queues, on_stop_signal())
 
 
 @app.command()

@@ -8,6 +8,7 @@ import threading
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from rushes.cli.display import follow, upload_bar
@@ -26,6 +27,7 @@ from rushes.storage.blocks import read_blocks
 from rushes.storage.folder import FolderStore
 from rushes.storage.store import Store
 from workers.devserver import DevServer
+from workers.encoders import encoders
 from workers.queues import build_workers
 from workers.roles import opened
 
@@ -45,7 +47,9 @@ async def run_once(settings: Settings, home: Path, server: DevServer, order: Ord
     # Never the stores or the catalog that the environment names for a real deployment.
     private = {"home": home, "catalog": None, "config": None, "private_store": None, "public_store": None}
     private |= {"url": None, "public_url": None}
-    settings = settings.model_copy(update={**private, "profiles": settings.profiles_folder})
+    # No other worker could take over, so this one neither drains nor holds back.
+    alone = {"grace_seconds": 0, "min_free_memory": 0, "min_free_disk": 0, "queue_rates": {}}
+    settings = settings.model_copy(update={**private, **alone, "profiles": settings.profiles_folder})
     caller = Caller(name=getpass.getuser(), roles=frozenset({Role.ADMIN}))
     async with AsyncExitStack() as stack:
         stores, catalog = await stack.enter_async_context(opened(settings))
@@ -54,9 +58,11 @@ async def run_once(settings: Settings, home: Path, server: DevServer, order: Ord
         catalog.assets.on_save = changed.set
         client = await server.connect()
         profile = order.request.profile
-        video = (named_profile(profile, settings.profiles_folder) if isinstance(profile, str) else profile).video
-        queues = [Queue.CONTROL, Queue.IO, Queue.CPU, Queue(video.queue if video else Queue.CPU)]
-        for worker in await stack.enter_async_context(build_workers(settings, client, stores, catalog, queues)):
+        profile = named_profile(profile, settings.profiles_folder) if isinstance(profile, str) else profile
+        queues = {Queue.CPU.value, profile.video.queue if profile.video else Queue.CPU.value}
+        hire = await stack.enter_async_context(encoders(settings, client, stores, queues, alone=True))
+        others = build_workers(settings, client, stores, catalog, [Queue.CONTROL, Queue.IO])
+        for worker in (*await stack.enter_async_context(others), *chain.from_iterable(map(hire, queues))):
             await stack.enter_async_context(worker)
         service = await Service.open(settings, catalog, stores, client)
         # One person decides, once, and gets plain files.

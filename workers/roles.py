@@ -6,7 +6,7 @@ import os
 import signal
 import socket
 from collections.abc import AsyncIterator, Collection
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from typing import Any
 
 import structlog
@@ -17,9 +17,12 @@ from rushes.gateway.service import Service
 from rushes.model.config import load_config
 from rushes.model.errors import Code, RushesError
 from rushes.model.names import Queue
+from rushes.model.pools import encodes
 from rushes.settings import Settings
 from rushes.storage.stores import Stores
 from rushes.tasks import together
+from workers.crew import Crew, serve_until
+from workers.encoders import encoders
 from workers.queues import build_workers
 from workers.upkeep import keep_up
 
@@ -45,20 +48,19 @@ def on_stop_signal() -> asyncio.Event:
     return stop
 
 
-async def work(settings: Settings, client: Client, queues: Collection[Queue], stop: asyncio.Event) -> None:
+async def work(settings: Settings, client: Client, queues: Collection[str], stop: asyncio.Event) -> None:
     watching = Queue.IO in queues and bool(load_config(settings.config).watches)
-    async with (
-        opened(settings, Queue.CONTROL in queues or watching) as (stores, catalog),
-        build_workers(settings, client, stores, catalog, queues) as workers,
-    ):
-
-        async def shut_down() -> None:
-            await stop.wait()
-            await together(*(worker.shutdown() for worker in workers))
-
-        log.info("working", queues=[queue.value for queue in queues])
-        upkeep = [keep_up(settings, client, catalog, stop)] if catalog and Queue.CONTROL in queues else []
-        await together(*(worker.run() for worker in workers), *upkeep, shut_down())
+    async with AsyncExitStack() as held:
+        stores, catalog = await held.enter_async_context(opened(settings, Queue.CONTROL in queues or watching))
+        workers = await held.enter_async_context(build_workers(settings, client, stores, catalog, queues))
+        jobs = [serve_until(workers, stop)]
+        if encoding := list(filter(encodes, queues)):
+            hire = await held.enter_async_context(encoders(settings, client, stores, queues))
+            jobs.append(Crew(stores.private, settings.host, encoding, hire).run(stop))
+        if catalog and Queue.CONTROL in queues:
+            jobs.append(keep_up(settings, client, catalog, stop))
+        log.info("working", queues=list(map(str, queues)))
+        await together(*jobs)
 
 
 def listen(host: str, port: int) -> socket.socket:

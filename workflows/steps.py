@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any, TypeVar
 
 from temporalio import workflow
-from temporalio.common import RetryPolicy
+from temporalio.common import Priority, RetryPolicy
 from temporalio.exceptions import ApplicationError, FailureError, TimeoutError
 
 from rushes.model.asset import Problem
@@ -27,31 +27,40 @@ async def step(
     hours: float,
     until_done: bool = False,
     patience: float | None = None,
+    priority: int | None = None,
+    name: str | None = None,
 ) -> T:
     """`hours` bounds one attempt. Heartbeats find a dead worker long before that.
 
-    With `patience`, it fails when no worker has taken it for so many seconds.
+    With `patience`, it fails when no worker has taken it for so many seconds. Without `priority`, it has the run's.
     """
     final = [code.value for code in Code if policy.route(code) != Route.RETRY or code in VERDICTS_ON_BYTES]
-    handle = workflow.start_activity_method(
-        method,
-        args=arguments,
-        task_queue=queue,
-        summary=summary,
-        start_to_close_timeout=timedelta(hours=hours),
-        schedule_to_start_timeout=timedelta(seconds=patience) if patience else None,
-        heartbeat_timeout=timedelta(seconds=policy.heartbeat_seconds),
-        retry_policy=RetryPolicy(
-            initial_interval=timedelta(seconds=policy.backoff_seconds),
-            maximum_interval=timedelta(seconds=policy.backoff_seconds * _LONGEST_BACKOFF),
-            maximum_attempts=0 if until_done else policy.attempts,
-            non_retryable_error_types=[] if until_done else final,
-        ),
-        # What follows a cancel sweeps the store, so the activity must have stopped writing.
-        cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
-    )
-    result: T = (await together(handle))[0]
-    return result
+    while True:
+        handle = workflow.start_activity_method(
+            method,
+            args=arguments,
+            task_queue=queue,
+            summary=summary,
+            activity_id=name,
+            priority=Priority(priority_key=priority),
+            start_to_close_timeout=timedelta(hours=hours),
+            schedule_to_start_timeout=timedelta(seconds=patience) if patience else None,
+            heartbeat_timeout=timedelta(seconds=policy.heartbeat_seconds),
+            retry_policy=RetryPolicy(
+                initial_interval=timedelta(seconds=policy.backoff_seconds),
+                maximum_interval=timedelta(seconds=policy.backoff_seconds * _LONGEST_BACKOFF),
+                maximum_attempts=0 if until_done else policy.attempts,
+                non_retryable_error_types=[] if until_done else [*final, Code.OTHER_BUILD.value],
+            ),
+            # What follows a cancel sweeps the store, so the activity must have stopped writing.
+            cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+        )
+        try:
+            result: T = (await together(handle))[0]
+            return result
+        except FailureError as error:
+            if problem_of(error).code != Code.HANDED_BACK:  # which is no failure, even of the last attempt
+                raise
 
 
 async def within(seconds: float, summary: str, condition: Callable[[], bool]) -> bool:

@@ -1,10 +1,9 @@
-"""Who serves a queue. A worker states its slots and its device in its identity, which Temporal lists with the queue."""
+"""Who serves a queue. A worker states its slots, device and build in its identity, which Temporal lists."""
 
 import os
 import re
-import socket
 import time
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from temporalio.client import Client
 from temporalio.service import RPCError
@@ -15,11 +14,27 @@ _FRESH_SECONDS = 10
 
 
 class Member(NamedTuple):
+    pid: int
+    host: str
     slots: int
     device: str
+    build: str
+
+    @classmethod
+    def here(cls, host: str, slots: int, device: str, build: str) -> Self:
+        return cls(os.getpid(), host, slots, device, build)
+
+    @classmethod
+    def parse(cls, identity: str) -> Self | None:
+        match = re.match(r"(\d+)@(.*) slots=(\d+) device=(\w+) build=(\w*)", identity)
+        return match and cls(int(match[1]), match[2], int(match[3]), match[4], match[5])
+
+    @property
+    def name(self) -> str:
+        return f"{self.pid}@{self.host}"
 
     def identity(self) -> str:
-        return f"{os.getpid()}@{socket.gethostname()} slots={self.slots} device={self.device}"
+        return f"{self.name} slots={self.slots} device={self.device} build={self.build}"
 
 
 class Roster:
@@ -31,9 +46,8 @@ class Roster:
         at, members = self._seen.get(queue, (-_FRESH_SECONDS, []))
         if time.monotonic() - at >= _FRESH_SECONDS:
             try:
-                found = (re.search(r" slots=(\d+) device=(\w+)$", name) for name in await pollers(self._client, queue))
+                members = list(filter(None, map(Member.parse, await pollers(self._client, queue))))
             except RPCError:
                 return members  # this only sizes chunks, so an old answer will do
-            members = [Member(int(match[1]), match[2]) for match in found if match]
             self._seen[queue] = time.monotonic(), members
         return members

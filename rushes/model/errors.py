@@ -51,6 +51,8 @@ class Code(StrEnum):
     FFMPEG_STALLED = "ffmpeg_stalled", "ffmpeg stopped making progress.", Route.RETRY, (500, "INTERNAL")
     BAD_OUTPUT = "bad_output", "An encode did not match its plan.", Route.RETRY, (500, "INTERNAL")
     WORKER_LOST = "worker_lost", "The worker stopped answering.", Route.RETRY, (503, "UNAVAILABLE")
+    HANDED_BACK = "handed_back", "The worker gave the task back.", Route.RETRY, (503, "UNAVAILABLE")
+    OTHER_BUILD = "other_build", "The worker has another encoder build.", Route.SUSPEND, (503, "UNAVAILABLE")
     STORAGE_ERROR = "storage_error", "The store failed.", Route.RETRY, (503, "UNAVAILABLE")
     DAMAGED_OBJECT = "damaged_object", "A stored file has changed.", Route.SUSPEND, (500, "DATA_LOSS")
     NOT_SERVED = "not_served", "The public URL does not serve what was published.", Route.RETRY, (503, "UNAVAILABLE")
@@ -76,6 +78,7 @@ class Code(StrEnum):
     WRONG_OFFSET = "wrong_offset", "The upload is at another offset.", Route.FAIL, (409, "ABORTED")
     KEY_REUSED = "key_reused", "That idempotency key was used for another request."
     RATE_LIMITED = "rate_limited", "This key sends too many requests.", Route.RETRY, (429, "RESOURCE_EXHAUSTED")
+    BACKLOG_FULL = "backlog_full", "Too many assets are waiting.", Route.RETRY, (429, "RESOURCE_EXHAUSTED")
     UNAVAILABLE = "unavailable", "Rushes cannot answer now.", Route.RETRY, (503, "UNAVAILABLE")
 
 
@@ -95,6 +98,6 @@ class RushesError(Exception):
 
 
 class RateLimited(RushesError):
-    def __init__(self, retry_after: int) -> None:
-        super().__init__(Code.RATE_LIMITED, f"{Code.RATE_LIMITED.message} Try again in {retry_after} s.")
+    def __init__(self, retry_after: int, code: Code = Code.RATE_LIMITED) -> None:
+        super().__init__(code, f"{code.message} Try again in {retry_after} s.")
         self.retry_after = retry_after

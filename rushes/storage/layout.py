@@ -79,6 +79,10 @@ def reuse(name: str) -> str:
     return f"reuse/{name}.json"
 
 
+def host(name: str) -> str:
+    return f"hosts/{name}.json"
+
+
 def quarantined(asset_id: str) -> str:
     return f"quarantine/{asset_id}"
 

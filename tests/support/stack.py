@@ -139,6 +139,7 @@ async def running_stack(home, queues=tuple(Queue), **overrides):
     async with AsyncExitStack() as held:
         server = held.enter_context(dev_server(tool(toolchain.TEMPORAL), home, lasting=False))
         listener = held.enter_context(listen("127.0.0.1", 0))
+        overrides.setdefault("grace_seconds", 0)
         settings = Settings(home=home, url=f"http://127.0.0.1:{listener.getsockname()[1]}", **overrides)
         stores, catalog = await held.enter_async_context(opened(settings))
         temporal = await server.connect()

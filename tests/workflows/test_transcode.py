@@ -13,7 +13,7 @@ from rushes.storage import layout, receipts
 from rushes.temporal import pollers
 from tests.support import clips, judge
 from tests.support.stack import eventually, running_stack
-from workers import queues
+from workers import encoders as encoding
 from workers.queues import RUNNER, WORKFLOWS
 from workflows import window
 
@@ -71,7 +71,7 @@ async def test_when_a_card_fails_the_whole_title_is_planned_again_for_the_cpu(tm
     async def claims_a_card(*_):
         return "nvenc", 2
 
-    monkeypatch.setattr(queues, "try_card", claims_a_card)
+    monkeypatch.setattr(encoding, "try_card", claims_a_card)
     monkeypatch.setitem(gpu.INPUT, "hwaccel_device", 99)  # so that it fails on a machine with a card too
     source = make("a.mp4", clips.numbered(10, 2, ",setparams=colorspace=bt709"), clips.X264)
     async with running_stack(tmp_path) as stack:
