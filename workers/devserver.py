@@ -83,17 +83,20 @@ def dev_server(temporal: Path, home: Path, lasting: bool, port: int = 0) -> Iter
         yield from _running(temporal, home, lasting, port, ui_port)
 
 
-def _running(temporal: Path, home: Path, lasting: bool, port: int, ui_port: int) -> Iterator[DevServer]:
+def command_line(temporal: Path, home: Path, lasting: bool, port: int, ui_port: int) -> list[str]:
     arguments = [str(temporal), "server", "start-dev", "--ip", "127.0.0.1", "--port", str(port)]
     arguments += ["--db-filename", str(home / "temporal.db"), "--ui-port", str(ui_port)] if lasting else ["--headless"]
     arguments += [f"--dynamic-config-value={name}={value}" for name, value in _DYNAMIC_CONFIG.items()]
-    arguments += [f"--search-attribute={attribute}" for attribute in _ATTRIBUTES]
+    return arguments + [f"--search-attribute={attribute}" for attribute in _ATTRIBUTES]
+
+
+def _running(temporal: Path, home: Path, lasting: bool, port: int, ui_port: int) -> Iterator[DevServer]:
     # The user's own TEMPORAL_* settings are for another server.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("TEMPORAL_")}
     lifeline = Lifeline()
     with (home / "temporal.log").open("w") as log:
         process = subprocess.Popen(
-            arguments,
+            command_line(temporal, home, lasting, port, ui_port),
             env={**environment, "TEMPORAL_VERSION_CHECK_DISABLED": "1"},
             stdin=lifeline.stdin,
             stdout=log,

@@ -28,7 +28,10 @@ def pictures(source, width, height, pixels="gray", options=""):
 
 
 def frame_numbers(source):
-    frames, _ = pictures(source, 16, 2)
+    return numbers_in(pictures(source, 16, 2)[0])
+
+
+def numbers_in(frames):
     return ((frames.reshape(-1, 2, 16)[:, 0] > 128) @ (2 ** np.arange(16))).tolist()
 
 

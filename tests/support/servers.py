@@ -22,7 +22,7 @@ from tests.support.tools import POSTGRES, SEAWEEDFS, tool
 from workers.devserver import free_port
 
 
-def _port_pairs(count):
+def quiet_ports(count):
     """SeaweedFS also takes each of its ports plus 10,000. These lie below the range that the kernel hands out."""
     start = 10_000 + os.getpid() % 500 * 20
     ports = (p for p in range(start, 22_000) if free_port(p) == p and free_port(p + 10_000) == p + 10_000)
@@ -51,28 +51,36 @@ class Seaweed:
         raise TimeoutError("SeaweedFS did not start")
 
 
-@contextmanager
-def seaweed(folder):
-    s3, master, volume, filer = _port_pairs(4)
+def seaweed_command(s3, master, volume, filer):
+    """It keeps its data in the folder where it is run."""
     words = (
         f"server -s3 -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.peers=none -master.telemetry=false -s3.port={s3} "
         f"-master.port={master} -volume.port={volume} -filer.port={filer} -s3.port.iceberg=0 -volume.max=1000 "
         "-master.volumeSizeLimitMB=256 -filer.localSocket=f.sock -s3.localSocket=s.sock"
     )
+    return [tool(SEAWEEDFS), *words.split()]
+
+
+@contextmanager
+def seaweed(folder):
+    ports = quiet_ports(4)
     with (folder / "log").open("w") as log:
-        command = [tool(SEAWEEDFS), *words.split()]
+        command = seaweed_command(*ports)
         process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log, preexec_fn=die_with_parent())
     try:
-        yield Seaweed(s3)
+        yield Seaweed(ports[0])
     finally:
         process.kill()
         process.wait()
 
 
 @contextmanager
-def postgres():
-    """Gives its URL. It refuses to run as root, so then it is installed where another user can reach it."""
-    port, user = free_port(), {}
+def postgres_cluster(port):
+    """Gives the server's command, and the options to run it with.
+
+    It refuses to run as root, so then it is installed where another user can reach it.
+    """
+    user = {}
     with tempfile.TemporaryDirectory() as folder:
         with mock.patch.dict(os.environ):
             if os.geteuid() == 0:
@@ -80,22 +88,29 @@ def postgres():
                 user = {"user": nobody.pw_uid, "group": nobody.pw_gid}
                 os.chown(folder, nobody.pw_uid, nobody.pw_gid)
                 os.environ["XDG_CACHE_HOME"] = str(Path(tempfile.gettempdir(), "rushes-test-tools"))
-            prefix = tool(POSTGRES).parents[1]
-        options = {"cwd": folder, "stdout": subprocess.DEVNULL, "env": {"LANG": "C.UTF-8"}, **user}
-        subprocess.run(
-            [prefix / "bin/initdb", "-D", "data", "-U", "rushes", "-A", "trust", "-N"], check=True, **options
-        )
-        words = [prefix / "bin/postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
-        with subprocess.Popen(words, preexec_fn=die_with_parent(), **options) as process:
-            try:
-                while subprocess.run(
-                    [prefix / "bin/pg_isready", "-h", "127.0.0.1", "-p", str(port), "-U", "rushes"], **options
-                ).returncode:
-                    assert process.poll() is None
-                    time.sleep(0.05)
-                yield f"postgresql://rushes@127.0.0.1:{port}"
-            finally:
-                process.send_signal(signal.SIGINT)
+            initdb = tool(POSTGRES)
+        options = {"cwd": folder, "env": {"LANG": "C.UTF-8"}, **user}
+        words = [initdb, "-D", "data", "-U", "rushes", "-A", "trust", "-N"]
+        subprocess.run(words, check=True, stdout=subprocess.DEVNULL, **options)
+        yield [initdb.with_name("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"], options
+
+
+@contextmanager
+def postgres():
+    """Gives its URL."""
+    port = free_port()
+    with (
+        postgres_cluster(port) as (words, options),
+        subprocess.Popen(words, preexec_fn=die_with_parent(), **options) as process,
+    ):
+        try:
+            ready = [words[0].with_name("pg_isready"), "-q", "-h", "127.0.0.1", "-p", str(port), "-U", "rushes"]
+            while subprocess.run(ready, **options).returncode:
+                assert process.poll() is None
+                time.sleep(0.05)
+            yield f"postgresql://rushes@127.0.0.1:{port}"
+        finally:
+            process.send_signal(signal.SIGINT)
 
 
 @asynccontextmanager
