@@ -1,17 +1,20 @@
 """Connecting to Temporal."""
 
+import functools
 import json
 import os
+from datetime import timedelta
 from itertools import accumulate
 
 from temporalio.api.enums.v1 import IndexedValueType, TaskQueueType
 from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest, ListSearchAttributesRequest
 from temporalio.api.taskqueue.v1 import TaskQueue
-from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest, DescribeTaskQueueResponse
 from temporalio.client import Client
 from temporalio.common import SearchAttributeKey
 from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.envconfig import ClientConfig
+from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode
 
 from rushes.model import names
@@ -30,22 +33,37 @@ def searchable(text: str) -> str:
     return text[: sum(size <= _ATTRIBUTE_BYTES for size in sizes)]
 
 
+@functools.cache
+def _runtime() -> Runtime:
+    # Workers' heartbeats tell the autoscaler what is running. By default they come once a minute.
+    return Runtime(telemetry=TelemetryConfig(), worker_heartbeat_interval=timedelta(seconds=2))
+
+
 async def connect(settings: Settings) -> Client:
     """Temporal's own TEMPORAL_* variables and profile file apply. Without an address, the local stack does."""
     stack = None if os.environ.get("TEMPORAL_ADDRESS") else settings.local_stack()
     if stack:
         return await connect_local(stack.temporal_address)
-    config = ClientConfig.load_client_connect_config()
-    config.setdefault("target_host", "127.0.0.1:7233")
     try:
-        return await Client.connect(**config, data_converter=pydantic_data_converter)
+        config = ClientConfig.load_client_connect_config()
+    except (OSError, RuntimeError) as error:
+        raise RushesError(Code.INVALID_REQUEST, f"TEMPORAL_* settings: {error}") from None
+    if not config.get("target_host"):
+        config["target_host"] = "127.0.0.1:7233"
+    try:
+        return await Client.connect(**config, data_converter=pydantic_data_converter, runtime=_runtime())
+    except ValueError as error:
+        raise RushesError(Code.INVALID_REQUEST, f"TEMPORAL_* settings: {error}") from None
     except RuntimeError as error:
-        raise _unreachable(config["target_host"]) from error
+        if "ConnectionRefused" in str(error):
+            raise _unreachable(config["target_host"]) from error
+        message = f"Cannot connect to Temporal at {config['target_host']}. Check its TLS and key settings: {error}"
+        raise RushesError(Code.UNAVAILABLE, message) from error
 
 
 async def connect_local(address: str) -> Client:
     try:
-        return await Client.connect(address, data_converter=pydantic_data_converter)
+        return await Client.connect(address, data_converter=pydantic_data_converter, runtime=_runtime())
     except RuntimeError as error:
         raise _unreachable(address) from error
 
@@ -75,10 +93,15 @@ async def register_attributes(client: Client) -> None:
 
 async def pollers(client: Client, queue: str) -> list[str]:
     """The identities of the workers that polled the queue in the last five minutes."""
+    return [poller.identity for poller in (await describe_queue(client, queue)).pollers]
+
+
+async def describe_queue(client: Client, queue: str, stats: bool = False) -> DescribeTaskQueueResponse:
     kind = "WORKFLOW" if queue == names.Queue.CONTROL else "ACTIVITY"
     request = DescribeTaskQueueRequest(
         namespace=client.namespace,
         task_queue=TaskQueue(name=queue),
         task_queue_type=TaskQueueType.Value(f"TASK_QUEUE_TYPE_{kind}"),
+        report_stats=stats,
     )
-    return [poller.identity for poller in (await client.workflow_service.describe_task_queue(request)).pollers]
+    return await client.workflow_service.describe_task_queue(request, timeout=timedelta(seconds=5))

@@ -5,6 +5,7 @@ from rushes.catalog.assets import Assets
 from rushes.catalog.claims import Claims
 from rushes.catalog.database import Database
 from rushes.catalog.keys import Keys
+from rushes.catalog.overrides import Overrides
 from rushes.catalog.pauses import Pauses
 from rushes.catalog.rejections import Rejections
 from rushes.catalog.unsettled import Unsettled
@@ -18,6 +19,7 @@ class Catalog:
         self.claims = Claims(database)
         self.keys = Keys(database)
         self.alarms, self.pauses, self.rejections = Alarms(database), Pauses(database), Rejections(database)
+        self.overrides = Overrides(database)
         self.unsettled = Unsettled(database)
         self.webhooks = Webhooks(database)
 

@@ -2,7 +2,7 @@ from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, I
 
 from rushes.catalog import review_schema
 
-VERSION = "0003"  # the newest migration
+VERSION = "0004"  # the newest migration
 
 metadata = MetaData()
 rejections, pauses, alarms = review_schema.define(metadata)
@@ -82,6 +82,13 @@ claims = Table(
     Column("holder", Text, nullable=False),
     Column("actor", Text, nullable=False),
     Column("expires_at", Double, nullable=False),
+)
+
+overrides = Table(
+    "overrides",
+    metadata,
+    Column("queue", Text, primary_key=True),
+    Column("record", Text, nullable=False),
 )
 
 secrets = Table(

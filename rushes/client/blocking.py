@@ -94,6 +94,7 @@ class Client:
     approve_batch = _call(AsyncClient.approve_batch)
     retry_matching = _call(AsyncClient.retry_matching)
     usage = _call(AsyncClient.usage)
+    fleet = _call(AsyncClient.fleet)
     create_key = _call(AsyncClient.create_key)
     keys = _call(AsyncClient.keys)
     revoke_key = _call(AsyncClient.revoke_key)

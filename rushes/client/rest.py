@@ -13,6 +13,7 @@ from rushes.model.asset import Asset, Event, Page, Problem
 from rushes.model.base import parse
 from rushes.model.caller import Key, Role
 from rushes.model.errors import Code, RushesError
+from rushes.model.fleet import Fleet
 from rushes.model.profile import Profile
 from rushes.model.replies import (
     Batch,
@@ -177,6 +178,9 @@ class AsyncClient(Moderating):
 
     async def usage(self) -> Usage:
         return await self._one(Usage, "GET", "usage")
+
+    async def fleet(self) -> Fleet:
+        return await self._one(Fleet, "GET", "fleet")
 
     async def create_key(self, name: str, roles: Iterable[Role | str]) -> Key:
         return await self._one(Key, "POST", "keys", json={"name": name, "roles": list(roles)})

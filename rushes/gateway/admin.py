@@ -1,9 +1,11 @@
-"""A tenant's keys, webhooks and watches."""
+"""A tenant's keys, webhooks and watches, and the operator's view of the fleet."""
 
+from rushes.fleet.census import census
 from rushes.gateway.views import Views
 from rushes.model import limits
-from rushes.model.caller import Caller, Key, Role
+from rushes.model.caller import DEFAULT_TENANT, Caller, Key, Role
 from rushes.model.errors import Code, RushesError
+from rushes.model.fleet import Fleet
 from rushes.model.replies import Deliveries, Delivery, Webhook
 from rushes.model.requests import NewKey, NewWebhook
 
@@ -58,6 +60,11 @@ class Admin(Views):
         if not (watch := self.config.watches.get(name)) or watch.tenant != caller.tenant:
             raise RushesError(Code.NOT_FOUND, "There is no such watch.")
         await self.runs.scan_now(name)
+
+    async def fleet(self, caller: Caller) -> Fleet:
+        if not caller.is_operator:
+            raise RushesError(Code.FORBIDDEN, f"Only the {DEFAULT_TENANT} tenant sees the fleet.")
+        return await census(self.runs.client, self.catalog, self.config.queues)
 
     async def _own_webhook(self, caller: Caller, webhook_id: str) -> str:
         if all(webhook.id != webhook_id for webhook in await self.webhooks(caller)):

@@ -13,6 +13,7 @@ from rushes.gateway.console.routes import add_console
 from rushes.gateway.edge import Edge
 from rushes.gateway.files import file_routes
 from rushes.gateway.moderation_routes import moderation_routes
+from rushes.gateway.probes import probe_routes
 from rushes.gateway.problems import DOCUMENTED, answer_with_problems
 from rushes.gateway.service import Service
 from rushes.gateway.tus import upload_routes
@@ -20,7 +21,9 @@ from rushes.model import requests
 from rushes.model.asset import Asset, Event, Page, Problem
 from rushes.model.caller import Key
 from rushes.model.errors import RushesError
+from rushes.model.fleet import Fleet
 from rushes.model.replies import Batch, Deliveries, Delivery, Outcomes, Usage, Webhook
+from rushes.telemetry.requests import RequestMetrics, untraced
 
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
 _PICTURE = {"requestBody": {"required": True, "content": {"image/jpeg": _BINARY, "image/png": _BINARY}}}
@@ -34,12 +37,15 @@ def create_app(service: Service) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
+        telemetry={"exclude": untraced, "operation_spans": False},
     )
     app.state.access = service.access
     for routes in (_asset_routes, _command_routes, moderation_routes, upload_routes, _bulk_routes, _admin_routes):
         app.include_router(routes(service), prefix="/v1", responses=DOCUMENTED)
     app.include_router(file_routes(service))
+    app.include_router(probe_routes(service.catalog))
     add_console(app, service)
+    app.add_middleware(RequestMetrics)
     app.add_middleware(Edge, origins=service.settings.allow_origins)
     answer_with_problems(app)
     return app
@@ -144,6 +150,10 @@ def _bulk_routes(service: Service) -> APIRouter:
     @router.get("/usage")
     async def get_usage(caller: Who) -> Usage:
         return await service.usage(caller)
+
+    @router.get("/fleet")
+    async def get_fleet(caller: Who) -> Fleet:
+        return await service.fleet(caller)
 
     return router
 

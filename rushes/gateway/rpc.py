@@ -19,6 +19,7 @@ from rushes.model.asset import Asset
 from rushes.model.base import M, Model, parse
 from rushes.model.caller import Caller
 from rushes.model.errors import Code, RateLimited, RushesError
+from rushes.telemetry.requests import observed_call
 
 log = structlog.get_logger()
 SERVICE: Any = assets_pb2.DESCRIPTOR.services_by_name["AssetService"]
@@ -79,6 +80,7 @@ def _calls(service: Service) -> dict[str, Call]:
         "ApproveBatch": lambda who, r: service.approve_batch(who, batch_name(r), _read(requests.Approvals, r)),
         "RetryMatching": lambda who, r: service.retry_matching(who, _read(requests.Selection, r)),
         "GetUsage": lambda who, r: service.usage(who),
+        "GetFleet": lambda who, r: service.fleet(who),
         "Reopen": on_asset(service.reopen, requests.Reason),
         "Report": on_asset(service.report, requests.Grounds),
         "Hold": on_asset(service.hold, requests.Reason),
@@ -121,10 +123,11 @@ def _handlers(service: Service) -> dict[str, Any]:
         scheme, _, token = metadata.get("authorization", "").partition(" ")
         token = token if scheme.lower() == "bearer" else None
         try:
-            if name in _TICKETS_TOO:
-                yield await service.access.uploader(token)
-            else:
-                yield await service.access.caller(token, metadata.get(names.ON_BEHALF_OF.lower()))
+            with observed_call(SERVICE.full_name, name, metadata):
+                if name in _TICKETS_TOO:
+                    yield await service.access.uploader(token)
+                else:
+                    yield await service.access.caller(token, metadata.get(names.ON_BEHALF_OF.lower()))
         except Exception as caught:
             if not isinstance(error := caught, RushesError):
                 log.exception("failed", method=name)

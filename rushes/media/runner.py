@@ -16,6 +16,7 @@ from rushes.lifeline import Lifeline
 from rushes.media.reader import Readable, serve
 from rushes.model.errors import Code, RushesError
 from rushes.tasks import together
+from rushes.telemetry.spans import span
 
 log = structlog.get_logger()
 
@@ -93,8 +94,8 @@ class Runner:
         self._active_at = time.monotonic()
 
     async def _execute(self, program: Path, arguments: list[str], on_lines: Callable[[list[bytes]], None]) -> Exit:
-        log.debug("running", program=program.name, arguments=_NOISE.sub("", " ".join(arguments)))
-        with closing(Lifeline()) as lifeline:
+        log.debug("running", program=program.name, arguments=(shown := _NOISE.sub("", " ".join(arguments))))
+        with span(program.name) as attributes, closing(Lifeline()) as lifeline:
             process = await asyncio.create_subprocess_exec(
                 program,
                 "-hide_banner",
@@ -108,7 +109,10 @@ class Runner:
                 start_new_session=True,
             )
             lifeline.tie(process.pid)
-            return await self._follow(process, program.name, on_lines)
+            attributes["process.command_line"] = shown
+            ended = await self._follow(process, program.name, on_lines)
+            attributes["process.exit.code"] = ended.status
+            return ended
 
     async def _follow(
         self, process: asyncio.subprocess.Process, name: str, on_lines: Callable[[list[bytes]], None]

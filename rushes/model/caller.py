@@ -32,6 +32,11 @@ class Caller(Model):
     def actor(self) -> str:
         return f"{self.person} (via {self.name})" if self.person else self.name
 
+    @property
+    def is_operator(self) -> bool:
+        """Queues and Temporal UI show every tenant's work, so they are for the operator's own tenant."""
+        return self.tenant == DEFAULT_TENANT
+
     def may(self, role: Role) -> bool:
         return bool(self.roles & {role, Role.ADMIN})
 

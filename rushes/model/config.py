@@ -7,6 +7,8 @@ from pydantic import ByteSize, Field, model_validator
 
 from rushes.model.base import Strict, parse, read_yaml
 from rushes.model.caller import DEFAULT_TENANT
+from rushes.model.fleet import QueueName, Scaling
+from rushes.model.names import Queue
 from rushes.model.policy import Policy
 from rushes.model.requests import Priority
 
@@ -99,6 +101,7 @@ class Config(Strict):
     tenants: dict[str, Tenant] = {}
     profile_policies: dict[str, Policy] = {}
     watches: dict[Name, Watch] = {}
+    scaling: dict[QueueName, Scaling] = {}
 
     @model_validator(mode="after")
     def _stores_exist(self) -> Self:
@@ -106,6 +109,15 @@ class Config(Strict):
             if unknown := set(tenant.stores) - {DEFAULT_STORE, *self.stores}:
                 raise ValueError(f"tenant {name} names the store {min(unknown)!r}, which is not under `stores`")
         return self
+
+    @property
+    def scaling_rules(self) -> dict[str, Scaling]:
+        return {queue.value: Scaling() for queue in (Queue.CONTROL, Queue.IO, Queue.CPU)} | self.scaling
+
+    @property
+    def queues(self) -> list[str]:
+        """Those that can have a backlog before they have ever had a worker."""
+        return list(self.scaling)
 
     def tenant(self, name: str) -> Tenant:
         return self.tenants.get(name) or Tenant()

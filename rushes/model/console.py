@@ -57,16 +57,3 @@ class Run(Model):
     steps: list[Step]
     notice: str | None = None  # why steps are missing
     url: str | None = None  # in Temporal UI
-
-
-class Worker(Model):
-    name: str
-    slots: int | None = None
-    device: str | None = None
-
-
-class QueueLoad(Model):
-    name: str
-    backlog: int
-    oldest_seconds: float
-    workers: list[Worker]

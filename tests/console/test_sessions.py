@@ -81,7 +81,7 @@ async def test_a_tenant_sees_nothing_of_anothers(stack, tenant, asset):
     async with browser(stack.url, tenant.token) as web:
         assert await read(web, "/console/api/queue") == {"total": 0, "items": []}
         assert (await read(web, f"/v1/assets?search={asset.id}"))["assets"] == []
-        assert await read(web, "/console/api/fleet") == 403
+        assert await read(web, "/v1/fleet") == 403
         for method, part in (("GET", "run"), ("GET", "inspection"), ("PUT", "claim"), ("DELETE", "claim")):
             assert await read(web, f"/console/api/assets/{asset.id}/{part}", method) == 404
 

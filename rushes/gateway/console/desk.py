@@ -5,13 +5,11 @@ from temporalio.client import Client
 from rushes.gateway.batches import _outcome
 from rushes.gateway.console.history import Histories
 from rushes.gateway.console.inspection import Inspector
-from rushes.gateway.console.load import queue_loads
 from rushes.gateway.console.settings import ConsoleSettings
 from rushes.gateway.service import Service
 from rushes.model.asset import Asset
-from rushes.model.caller import DEFAULT_TENANT, Caller, Claim, Role
-from rushes.model.console import Decisions, Inspection, QueueLoad, ReviewQueue, Run, Waiting
-from rushes.model.errors import Code, RushesError
+from rushes.model.caller import Caller, Claim, Role
+from rushes.model.console import Decisions, Inspection, ReviewQueue, Run, Waiting
 from rushes.model.replies import Outcomes
 from rushes.model.requests import Seen, Verdict
 from rushes.model.state import State
@@ -22,7 +20,7 @@ _WIDTH = 8
 
 class Desk:
     def __init__(self, service: Service, settings: ConsoleSettings, temporal: Client) -> None:
-        self._service, self._settings, self._temporal = service, settings, temporal
+        self._service, self._settings = service, settings
         self._assets, self._claims = service.catalog.assets, service.catalog.claims
         stack = service.settings.local_stack()
         self._histories = Histories(temporal, settings.temporal_ui or (stack.temporal_ui if stack else None))
@@ -66,14 +64,4 @@ class Desk:
 
     async def run(self, caller: Caller, asset_id: str) -> Run:
         run = await self._histories.run(await self._service._owned(caller, asset_id))
-        return run if is_operator(caller) else run.replace(url=None)
-
-    async def fleet(self, caller: Caller) -> list[QueueLoad]:
-        if not is_operator(caller):
-            raise RushesError(Code.FORBIDDEN, f"Only the {DEFAULT_TENANT} tenant sees the fleet.")
-        return await queue_loads(self._temporal)
-
-
-def is_operator(caller: Caller) -> bool:
-    """Queues and Temporal UI show every tenant's work, so they are for the operator's own tenant."""
-    return caller.tenant == DEFAULT_TENANT
+        return run if caller.is_operator else run.replace(url=None)

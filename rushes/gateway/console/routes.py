@@ -14,7 +14,7 @@ from rushes.gateway.console.settings import load_console_settings
 from rushes.gateway.console.signin import sign_in_routes
 from rushes.gateway.service import Service
 from rushes.model import limits
-from rushes.model.console import Decisions, Inspection, QueueLoad, ReviewQueue, Run, Waiting
+from rushes.model.console import Decisions, Inspection, ReviewQueue, Run, Waiting
 from rushes.model.replies import Outcomes
 
 
@@ -57,9 +57,5 @@ def _desk_routes(desk: Desk) -> APIRouter:
     @router.get("/assets/{asset_id}/run")
     async def run(caller: Who, asset_id: str) -> Run:
         return await desk.run(caller, asset_id)
-
-    @router.get("/fleet")
-    async def fleet(caller: Who) -> list[QueueLoad]:
-        return await desk.fleet(caller)
 
     return router

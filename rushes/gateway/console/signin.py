@@ -6,7 +6,6 @@ from fastapi import APIRouter, Body, Header, Request, Response
 from fastapi.responses import RedirectResponse
 
 from rushes.gateway.console import cookies
-from rushes.gateway.console.desk import is_operator
 from rushes.gateway.console.settings import ConsoleSettings
 from rushes.gateway.service import Service
 from rushes.model.caller import Caller, Role
@@ -38,7 +37,7 @@ def sign_in_routes(service: Service, settings: ConsoleSettings) -> APIRouter:
             "name": caller.name,
             "tenant": caller.tenant,
             "roles": [role for role in Role if caller.may(role)],
-            "operator": is_operator(caller),
+            "operator": caller.is_operator,
             "profiles": profile_names(service.settings.profiles_folder),
             "proof": cookies.proof(cookie),
             **settings.model_dump(include={"claim_seconds", "undo_seconds"}),

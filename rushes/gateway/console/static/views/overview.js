@@ -25,7 +25,7 @@ export function overview({ signal }) {
     showRows(rows, page.assets);
     return page.assets.some((asset) => MOVING.includes(asset.state)) ? 1000 : null;
   });
-  if (session.operator) poll(signal, 4000, async () => redraw(fleet, await get("api/fleet", signal), fleetCard));
+  if (session.operator) poll(signal, 4000, async () => redraw(fleet, await get("/v1/fleet", signal), fleetCard));
   const pause = pauseControls(signal);
   const start = may("review") && h("a.button", { href: "#/review/next" }, "Start reviewing", icon("next"));
   return [
@@ -84,7 +84,7 @@ function dropZone() {
   );
 }
 
-function fleetCard(queues) {
+function fleetCard({ queues }) {
   const used = queues.filter((queue) => queue.name !== "gpu" || queue.backlog || queue.workers.length);
   const row = ({ name, backlog, oldest_seconds, workers }) =>
     h(

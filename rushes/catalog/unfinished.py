@@ -1,0 +1,21 @@
+"""The assets of all tenants that wait for a machine or a person, for monitoring."""
+
+from sqlalchemy import func, select
+
+from rushes.catalog.database import Database
+from rushes.catalog.schema import assets, usage
+from rushes.model.state import AT_REST, State
+
+STATES = [state for state in State if state not in AT_REST]
+
+
+async def by_state(database: Database) -> dict[State, tuple[int, float]]:
+    """How many there are, and since when the oldest has been in that state."""
+    # Naming the tenants lets the index pass over the finished assets, which are nearly all.
+    query = (
+        select(assets.c.state, func.count(), func.min(assets.c.state_since))
+        .where(assets.c.tenant.in_(select(usage.c.tenant)), assets.c.state.in_(STATES))
+        .group_by(assets.c.state)
+    )
+    rows = await database.read(lambda connection: connection.execute(query).all())
+    return {State(state): (count, since) for state, count, since in rows}

@@ -1,0 +1,92 @@
+"""What waits and what runs on each queue, by Temporal's queue statistics and its workers' heartbeats."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Iterable
+from datetime import timedelta
+
+from temporalio.api.enums.v1 import WorkerStatus
+from temporalio.api.worker.v1 import WorkerHeartbeat
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueResponse, ListWorkersRequest
+from temporalio.client import Client
+from temporalio.service import RPCError
+
+from rushes.catalog.catalog import Catalog
+from rushes.model.errors import Code, RushesError
+from rushes.model.fleet import Fleet, QueueLoad, Worker
+from rushes.model.names import FETCH_QUEUE, Queue
+from rushes.tasks import bounded
+from rushes.temporal import describe_queue
+
+_SILENT_SECONDS = 15  # after which a worker counts as gone
+_IDLE_PRIORITY = 5
+_TIMEOUT = timedelta(seconds=5)
+
+
+async def census(client: Client, catalog: Catalog, expected: Iterable[str] = ()) -> Fleet:
+    """Temporal cannot list its queues. These are the standard ones, the `expected`, and any that has had a worker."""
+    overrides = await catalog.overrides.in_force()
+    running: dict[str, Counter[str]] = defaultdict(Counter)  # by queue, then by worker
+    try:
+        async for beat in _heartbeats(client):
+            workers = running[beat.task_queue]
+            silent = time.time() - beat.heartbeat_time.seconds > _SILENT_SECONDS
+            if not silent and beat.status != WorkerStatus.WORKER_STATUS_SHUTDOWN:
+                used = beat.activity_task_slots_info.current_used_slots
+                workers[beat.worker_identity.split(" ")[0]] += used + beat.workflow_task_slots_info.current_used_slots
+        always = [*Queue, FETCH_QUEUE, *expected, *overrides]
+        names = list(dict.fromkeys([*always, *sorted(running)]))
+        described = await bounded(names, 8, lambda name: describe_queue(client, name, stats=True))
+    except RPCError as error:
+        raise RushesError(Code.UNAVAILABLE, "Temporal does not answer.") from error
+    for name in names:
+        if (shared := _shared_queue(name)) != name:
+            running[shared].update(running.pop(name, {}))
+    loads = (_load(name, found, running[name]) for name, found in zip(names, described, strict=True))
+    shown = (load for load in loads if load.name in always or load.backlog or load.workers)
+    return Fleet(queues=[load.replace(override=overrides.get(load.name)) for load in shown])
+
+
+def _shared_queue(name: str) -> str:
+    """QUEUE@BUILD holds what only one ffmpeg build may encode. No new worker can help with its backlog."""
+    return name if name.startswith("fn-") else name.partition("@")[0]
+
+
+async def _heartbeats(client: Client) -> AsyncIterator[WorkerHeartbeat]:
+    request = ListWorkersRequest(namespace=client.namespace, page_size=1000)
+    while True:
+        page = await client.workflow_service.list_workers(request, timeout=_TIMEOUT)
+        for found in page.workers_info:  # its successor, `workers`, has no slots
+            yield found.worker_heartbeat
+        if not page.next_page_token:
+            return
+        request.next_page_token = page.next_page_token
+
+
+def _load(name: str, found: DescribeTaskQueueResponse, running: Counter[str]) -> QueueLoad:
+    identities = {poller.identity.split(" ")[0]: poller.identity for poller in found.pollers}
+    urgent = [stats for key, stats in found.stats_by_priority_key.items() if key != _IDLE_PRIORITY]
+    idle_work = 0
+    if idle := found.stats_by_priority_key.get(_IDLE_PRIORITY):
+        # Temporal does not say what priority a running task has, only in what shares it has lately handed them out.
+        handed = idle.tasks_dispatch_rate + sum(stats.tasks_dispatch_rate for stats in urgent)
+        idle_work = idle.approximate_backlog_count + int(running.total() * (idle.tasks_dispatch_rate / (handed or 1)))
+    workers = [_worker(identities.get(worker, worker), count) for worker, count in sorted(running.items())]
+    return QueueLoad(
+        name=name,
+        backlog=found.stats.approximate_backlog_count,
+        oldest_seconds=max((stats.approximate_backlog_age.ToMilliseconds() for stats in urgent), default=0) / 1000,
+        running=running.total(),
+        idle_work=idle_work,
+        workers=workers,
+        slots=sum(worker.slots or 0 for worker in workers),
+    )
+
+
+def _worker(identity: str, running: int) -> Worker:
+    name, *words = identity.split(" ")
+    stated = dict(word.split("=", 1) for word in words if "=" in word)
+    slots = stated.get("slots", "")
+    return Worker(
+        name=name, slots=int(slots) if slots.isdecimal() else None, device=stated.get("device"), running=running
+    )
