@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 from benchmarks.sources import camera, timed
 from rushes.media.encoders import encoder_options
+from rushes.media.filters import SHARP
 from rushes.media.ladder import build_ladder
 from rushes.model.profile import Profile
 from tests.support.stack import RUSHES
@@ -23,8 +24,9 @@ def bare(source, out):
     profile = Profile()
     rungs = build_ladder((1280, 720), Fraction(25), profile.video.rungs)
     graph, options = "[0:v]null", []
+    kernel = ":".join(f"{name}={value}" for name, value in SHARP.items())
     for n, rung in enumerate(rungs):
-        graph += f",scale={rung.width}:{rung.height}" + (f"[v{n}]" if rung is rungs[-1] else f",split[v{n}]")
+        graph += f",scale={rung.width}:{rung.height}:{kernel}" + (f"[v{n}]" if rung is rungs[-1] else f",split[v{n}]")
         chosen = encoder_options(rung, SimpleNamespace(delay=2, device="cpu"), profile.video) | {"g": 100, "threads": 0}
         options += ["-map", f"[v{n}]", *(w for k, v in chosen.items() for w in (f"-{k.removesuffix(':v')}:v:{n}", v))]
     streams = " ".join([*(f"v:{n},agroup:a" for n in range(len(rungs))), "a:0,agroup:a"])

@@ -80,7 +80,7 @@ def command(plan: Plan, chunk: Chunk, seek: Seek, url: str, image: str | None) -
     for hdr, frames in _pictures(plan, chunk, stream, image, ranges).items():
         for rung in (rung for rung in encoded if rung.hdr == hdr):
             # Each rung is scaled from the one above it, which is cheaper than from the top.
-            frames = gpu.scaled(frames, rung) if on_card else frames.filter("scale", rung.width, rung.height)
+            frames = gpu.scaled(frames, rung) if on_card else filters.scaled(frames, rung)
             copies = frames.filter("setsar", 1).split()
             own, frames = gpu.downloaded(copies[0]) if video.device == "nvdec" else copies[0], copies[1]
             options = {**encoder_options(rung, video, plan.profile.video), **_packaging(video, first)}

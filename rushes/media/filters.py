@@ -14,6 +14,8 @@ _CLOCK = 72_000_000  # ticks a second; whole for every usual frame rate and cont
 _TO_BT709 = {"out_color_matrix": "bt709", "out_range": "tv"}
 # Without these, each change of matrix darkens the picture a little.
 _EXACT = {"flags": "bicubic+accurate_rnd+full_chroma_int"}
+# A sharper bicubic than ffmpeg's own, at the same cost. That one blurs rungs which are scaled from one another.
+SHARP = {"param0": 0, "param1": 0.75}
 # How long the last frame may be held beyond the plan, since a file's last packets do not always decode.
 _SLACK = Fraction(1, 2)
 
@@ -50,6 +52,7 @@ def conformed(frames: Node, picture: Picture, top: Rung) -> Node:
         h=f"if(gt({shape},1.03),2*ceil({height}/{shape}/2),{height})",
         eval="frame",
         in_color_matrix=picture.matrix,
+        **SHARP,
         **({"out_color_matrix": "bt2020", "out_range": "tv"} if top.hdr else {} if mapped else colour),
     )
     frames = (tone_mapped(frames) if mapped else frames).filter("format", "yuv420p10le" if top.hdr else "yuv420p")
@@ -58,6 +61,10 @@ def conformed(frames: Node, picture: Picture, top: Rung) -> Node:
         frames = frames.filter("transpose", turn) if "clock" in turn else frames.filter(turn)
     # Side data would be written into the output: rotation, HDR levels, a camera's own messages.
     return tagged(frames.filter("sidedata", mode="delete"), picture if top.hdr else None)
+
+
+def scaled(frames: Node, rung: Rung) -> Node:
+    return frames.filter("scale", rung.width, rung.height, **SHARP)
 
 
 def tone_mapped(frames: Node) -> Node:

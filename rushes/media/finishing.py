@@ -1,6 +1,7 @@
 """What is made from finished segments: poster, animated preview, download and MPEG-TS copies."""
 
 import csv
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from fractions import Fraction
@@ -32,17 +33,24 @@ async def _open(stack: AsyncExitStack, runner: Runner, files: Files, track: Trac
     return ffmpeg.input(url, **guards("mov"), seekable=0)
 
 
-def poster_frame(thumbnails: Sequence[Thumbnail]) -> int:
-    """Of the frames with a good share of the best contrast, the one nearest to a third of the way in."""
+def poster_frame(thumbnails: Sequence[Thumbnail], boundaries: Sequence[int]) -> int:
+    """Of the frames with a good share of the best contrast, one near a third of the way in.
+
+    A keyframe is preferred: it is the best picture of its segment, and needs no others decoded.
+    """
     best = max(thumbnail.contrast for thumbnail in thumbnails)
     lively = [thumbnail.frame for thumbnail in thumbnails if thumbnail.contrast >= best * 0.7]
-    return min(lively, key=lambda frame: abs(frame - thumbnails[-1].frame / 3))
+
+    def cost(frame: int) -> float:
+        return abs(frame - boundaries[-1] / 3) + 4 * (frame - boundaries[bisect_right(boundaries, frame) - 1])
+
+    return min(lively, key=cost)
 
 
 async def make_pictures(runner: Runner, plan: Plan, made: Product, files: Files) -> Product:
     assert plan.video
     video, tracks = plan.video, {track.name: track for track in made.tracks}
-    frame = poster_frame(made.thumbnails)
+    frame = poster_frame(made.thumbnails, video.boundaries)
     length = round(_PREVIEW_SECONDS * video.rate)
     start = max(0, min(frame, video.boundaries[-1] - length))
 

@@ -69,7 +69,8 @@ def chunk_edges(boundaries: Sequence[int], ready: int, longest: Fraction, fixed:
     if fixed:
         return _extended(kept, end, lambda start: most)
     # The first is short, so that the reviewer can start. The rest are whole waves, so that all slots end together.
-    kept = kept if len(kept) > 1 or not end else [0, 1]
+    if len(kept) == 1 and end:
+        kept = [0, 1 if boundaries[end] > 1.5 * boundaries[1] else end]  # a scrap is not worth an ffmpeg of its own
     rest = end - kept[-1]
     count = min(rest, cuts.slots * math.ceil(rest / (cuts.slots * max(1, most))))
     return kept + [kept[-1] + rest * (number + 1) // count for number in range(count)]

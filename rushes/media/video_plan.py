@@ -21,6 +21,7 @@ _OVERHANG = Fraction(1, 10)
 # The end of an unfinished source is left alone: so many seconds, and as many frames as a codec can reorder.
 UNSETTLED, _REORDERED = Fraction(3, 2), 17
 _BRIEF = 12  # seconds; such a title is ready about as soon as its opening would be
+_QUICK = Fraction(1, 6)  # of a full chunk's cost; a first segment under that is done in about a second
 
 
 def plan_video(survey: Survey, heard: list[Lane], profile: Profile, cuts: tiling.Cuts) -> tuple[Timeline, VideoPlan]:
@@ -66,7 +67,8 @@ def plan_video(survey: Survey, heard: list[Lane], profile: Profile, cuts: tiling
     # The deinterlacer looks at the frame before. Without pts, a keyframe's time is known only roughly.
     lead = 3 if picture.interlaced or packets.lacks_pts else 0
     chunks = tiling.chunks_at(edges, boundaries, rate, _keyframes(lane, survey.probe.container, origin), lead)
-    if not (spec.chunk_seconds or spec.scores) and (not survey.whole or frames > _BRIEF * rate):
+    slow_opening = boundaries[1] > longest * _QUICK and (not survey.whole or frames > _BRIEF * rate)
+    if slow_opening and not (spec.chunk_seconds or spec.scores):
         chunks = tiling.low_rung_first(chunks, rungs)
     return Timeline(spans=spans, origin=origin, duration=frames / rate), VideoPlan(
         feed=lane.feed(survey.probe.selector(survey.video)),

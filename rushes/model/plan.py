@@ -65,6 +65,7 @@ class Rung(Model):
     crf: float | None = None
     max_kbps: int
     level: str
+    reduced: bool = False  # it is smaller than the source
     hdr: bool = False  # it keeps the source's HDR
     copied: bool = False  # it is the source's own picture
 

@@ -38,7 +38,7 @@ class Video(Strict):
     )
     segment_seconds: float = Field(4, ge=1, le=30)
     chunk_seconds: float | None = Field(None, gt=0, le=3600)
-    crf: float = Field(23.5, ge=1, le=45)
+    crf: float = Field(23, ge=1, le=45)
     preset: Preset = "superfast"
     passthrough: bool = True
     scores: bool = False
