@@ -61,17 +61,20 @@ class Clip:
 def delivery(word, seconds, rate, size, quality=("-crf", 17), conforms=False):
     """A clip looped to length, with stereo sound, as H.264 with a keyframe every 2 s."""
     inputs = ("-stream_loop", "-1", "-i", clip(word), "-stream_loop", "-1", "-i", clip("film"))
-    picture = ("-map", "0:v:0", "-vf", f"fps={rate},scale=-2:{size},format=yuv420p,setsar=1", "-preset", "veryfast")
+    box = f"{size * 16 // 9}:{size}"
+    fitted = f"fps={rate},scale={box}:force_original_aspect_ratio=decrease,format=yuv420p,pad={box}:-1:-1,setsar=1"
+    picture = ("-map", "0:v:0", "-vf", fitted, "-preset", "veryfast")
     sound = ("-map", "1:a", "-b:a", "192k", "-ar", "48000")
     path = built(f"{word}{seconds}.mp4", "", *inputs, *picture, *quality, "-g", 2 * rate, *sound, "-t", seconds)
     return Clip(path, seconds, rate, tuple(rung for rung in (1080, 720, 480, 360) if rung <= size), conforms)
 
 
-# The encoder's settings were tuned on the hands, the lake and the animation. The others were kept out of that.
+# `sport` and `film` were kept out of the tuning of the encoder's settings.
 CLIPS = {
     "camera": lambda: Clip(camera(60), 60, 25, (720, 480, 360)),
     "animation": lambda: delivery("animation", 10, 25, 720),
     "sport": lambda: delivery("sport", 30, 24, 720, ("-crf", 20, "-maxrate", "3M", "-bufsize", "6M"), conforms=True),
+    "film": lambda: delivery("film", 30, 24, 720),
     "screen": lambda: delivery("screen", 10, 30, 1080),
     "concert": lambda: delivery("concert", 4, 50, 1080),
 }
