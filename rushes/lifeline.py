@@ -17,12 +17,21 @@ class Lifeline:
         self.stdin, self._ours = os.pipe()
 
     def tie(self, pid: int) -> None:
-        if sys.platform == "linux":
-            with suppress(ProcessLookupError):  # it has ended already
-                fcntl.fcntl(self.stdin, fcntl.F_SETOWN, pid)
-            fcntl.fcntl(self.stdin, fcntl.F_SETSIG, signal.SIGKILL)
-            fcntl.fcntl(self.stdin, fcntl.F_SETFL, os.O_ASYNC)
+        _kill_on_hangup(self.stdin, pid)
+
+    def tie_group(self, group: int) -> None:
+        """For a process group that does not get the pipe. Both ends stay here: the first to close rings the other."""
+        for end in (self.stdin, self._ours):
+            _kill_on_hangup(end, -group)
 
     def close(self) -> None:
         os.close(self._ours)
         os.close(self.stdin)
+
+
+def _kill_on_hangup(end: int, owner: int) -> None:
+    if sys.platform == "linux":
+        with suppress(ProcessLookupError):  # it has ended already
+            fcntl.fcntl(end, fcntl.F_SETOWN, owner)
+        fcntl.fcntl(end, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(end, fcntl.F_SETFL, os.O_ASYNC)

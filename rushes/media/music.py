@@ -35,7 +35,7 @@ async def encode_music(runner: Runner, plan: Plan, index: int, source: Readable)
         streams = ffmpeg.input(url, **guards(plan.container, sound.feed.late))
         has_cover = bool(plan.cover) and await _make_cover(runner, plan, url, prefix + COVER)
         cover = [ffmpeg.input(f"out/{prefix}{COVER}", format="jpeg_pipe").video] if has_cover else []
-        samples = _trimmed(streams[sound.feed.selector], plan, rate)
+        samples = within_trim(streams[sound.feed.selector], plan, rate)
         loudness = plan.profile.audio.loudness
         samples = await at_loudness(runner, samples, loudness, lambda out: with_mixer(out, sound, rate))
         full = {f"{kbps}k.mp3": _mp3(kbps, mp3_rate) for kbps in spec.bitrates}
@@ -92,7 +92,7 @@ def _labels(plan: Plan, has_cover: bool) -> dict[str, Any]:
     return options
 
 
-def _trimmed(samples: Node, plan: Plan, rate: int) -> Node:
+def within_trim(samples: Node, plan: Plan, rate: int) -> Node:
     trim = plan.profile.trim
     end = {"end_sample": round(trim.end * rate)} if trim.end else {}
     return samples.filter("atrim", start_sample=round(trim.start * rate), **end).filter("asetpts", "N/SR/TB")

@@ -101,7 +101,7 @@ async def _encode(runner: Runner, plan: Plan, sound: SoundPlan, piece: Piece, ur
     def arguments(outputs: Node) -> list[str]:
         return ["-copyts", *with_mixer(outputs, sound, RATE, endless=True)]
 
-    samples = _on_timeline(ffmpeg.input(url, **options)[sound.feed.selector], plan, sound, entered)
+    samples = on_timeline(ffmpeg.input(url, **options)[sound.feed.selector], plan, sound, entered)
     samples = samples.filter("atrim", start_sample=max(0, start) - entered, end_sample=piece.length - entered)
     samples = await at_loudness(runner, samples, plan.profile.audio.loudness, arguments)
     samples = samples.filter("adelay", f"{max(0, -start)}S", all=1).filter("asetpts", "N")
@@ -117,7 +117,7 @@ async def _encode(runner: Runner, plan: Plan, sound: SoundPlan, piece: Piece, ur
     return first
 
 
-def _on_timeline(samples: Node, plan: Plan, sound: SoundPlan, start: int) -> Node:
+def on_timeline(samples: Node, plan: Plan, sound: SoundPlan, start: int) -> Node:
     """The output's samples from `start` on, with real silence wherever the source has no sound."""
     samples = samples.filter("asetpts", f"PTS-({round(plan.timeline.origin * RATE) + start})").filter("atrim", start=0)
     if sound.loose_clock:  # it is followed by stretching slightly, since filling each wobble with silence would click

@@ -8,6 +8,7 @@ from pydantic import ByteSize, Field, model_validator
 from rushes.model.base import Strict, parse, read_yaml
 from rushes.model.caller import DEFAULT_TENANT
 from rushes.model.fleet import QueueName, Scaling
+from rushes.model.hosting import Hosted, Models, Reference
 from rushes.model.names import Queue
 from rushes.model.policy import Policy
 from rushes.model.requests import Priority
@@ -101,6 +102,8 @@ class Config(Strict):
     tenants: dict[str, Tenant] = {}
     profile_policies: dict[str, Policy] = {}
     watches: dict[Name, Watch] = {}
+    functions: dict[Reference, Hosted] = {}
+    models: Models = Field(default_factory=Models)
     scaling: dict[QueueName, Scaling] = {}
 
     @model_validator(mode="after")

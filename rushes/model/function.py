@@ -6,17 +6,19 @@ from pydantic import Field, JsonValue, model_validator
 
 from rushes.model.asset import Asset, Facts, Verified
 from rushes.model.base import Model, Strict
+from rushes.model.hosting import NAME
+from rushes.model.hosting import Reference as Reference
 from rushes.model.job import Job
 from rushes.model.names import Queue
 from rushes.model.profile import Trim
 
+CALL_WORKFLOW = "Call"
+QUEUE_PREFIX = "fn-"
 CALL_ACTIVITY = "call_function"  # takes a Call and gives an Outcome, whichever the function
 FINDINGS_IN_OUTCOME = 100
 INLINE_BYTES = 4096
 
-_NAME = "[a-z][a-z0-9_-]{0,47}"
-FunctionName = Annotated[str, Field(pattern=f"^{_NAME}$")]
-Reference = Annotated[str, Field(pattern=f"^{_NAME}(@[1-9][0-9]{{0,5}})?$")]
+FunctionName = Annotated[str, Field(pattern=f"^{NAME}$")]
 Version = Annotated[int, Field(ge=1, le=999_999)]
 Severity = Literal["info", "warning"]
 
@@ -39,7 +41,7 @@ class FunctionId(NamedTuple):
 
     @property
     def queue(self) -> str:
-        return Queue.CPU.value if self.name in BUILT_IN else f"fn-{self}"
+        return Queue.CPU.value if self.name in BUILT_IN else f"{QUEUE_PREFIX}{self}"
 
 
 class Finding(Strict):
@@ -119,3 +121,27 @@ class Signature(Model):
     @property
     def id(self) -> FunctionId:
         return FunctionId(self.name, self.version)
+
+
+class CallRequest(Strict):
+    input: dict[str, JsonValue] = {}
+    asset_id: str | None = Field(None, pattern=r"^[A-Za-z0-9_-]{1,100}$")
+    timeout_seconds: float = Field(60, gt=0, le=3600)
+
+
+class DirectCall(Model):
+    call: Call
+    timeout_seconds: float
+    served: bool  # a worker was seen on its queue
+
+
+class Noted(Finding):
+    """A finding, and who made it."""
+
+    step: str
+    function: str = ""  # none if a flow wrote it itself
+
+
+class Findings(Model):
+    findings: list[Noted]  # those about the whole first, then in order of time
+    files: dict[str, int]  # the sizes of what functions wrote

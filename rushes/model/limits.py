@@ -13,3 +13,7 @@ METADATA_BYTES = 16 * 2**10
 REQUEST_BYTES = 32 * 2**20  # any request but an upload
 BULK_ITEMS = 500
 WEBHOOKS = 20  # of a tenant
+FUNCTION_REPLY_BYTES = 32 * 2**20
+FUNCTION_VALUE_BYTES = 256 * 2**10  # an input or an output that passes through a history
+FUNCTION_FINDINGS = 100_000  # of one call
+FUNCTION_FILES = 100  # of one call, each as large as an attachment

@@ -1,6 +1,7 @@
 """Where things lie in the private store. Stored data depends on these keys."""
 
 PROTECTED = "protected"  # laid out like a public store, and read only by signed URLs
+FUNCTIONS = "functions"  # the signatures that workers have announced
 
 
 def asset(asset_id: str) -> str:
@@ -73,6 +74,18 @@ def ledger(asset_id: str, origin: str, revision_id: str) -> str:
 
 def aes_key(asset_id: str) -> str:
     return f"{asset(asset_id)}/aes-key"
+
+
+def findings(asset_id: str, generation: int) -> str:
+    return f"{asset(asset_id)}/findings/{generation}"
+
+
+def function_files(asset_id: str, generation: int) -> str:
+    return f"{asset(asset_id)}/function-files/{generation}"
+
+
+def function(reference: str) -> str:
+    return f"{FUNCTIONS}/{reference}.json"
 
 
 def reuse(name: str) -> str:
