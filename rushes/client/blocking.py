@@ -113,3 +113,7 @@ class Client:
     publishing = _call(AsyncClient.publishing)
     pause = _call(AsyncClient.pause)
     resume = _call(AsyncClient.resume)
+    functions = _call(AsyncClient.functions)
+    call = _call(AsyncClient.call)
+    findings = _call(AsyncClient.findings)
+    function_file = _call(AsyncClient.function_file)

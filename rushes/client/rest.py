@@ -6,6 +6,7 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import Any
 
+from rushes.client.functions import Functions
 from rushes.client.moderating import Moderating
 from rushes.client.mp4 import trailing_index
 from rushes.model import limits, requests
@@ -34,7 +35,7 @@ _UPLOAD_TRIES = 8  # in a row without a byte getting through
 _PASSING = (Code.WRONG_OFFSET, Code.RATE_LIMITED)
 
 
-class AsyncClient(Moderating):
+class AsyncClient(Functions, Moderating):
     """Use it with `async with`. Without arguments it finds RUSHES_URL and RUSHES_TOKEN, or the local stack."""
 
     async def create(self, request: requests.NewAsset, idempotency_key: str | None = None) -> Asset:

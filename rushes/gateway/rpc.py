@@ -1,5 +1,6 @@
 """The gRPC face of the service. Messages have the models' field names, so JSON carries values between the two."""
 
+import base64
 import inspect
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -19,6 +20,7 @@ from rushes.model.asset import Asset
 from rushes.model.base import M, Model, parse
 from rushes.model.caller import Caller
 from rushes.model.errors import Code, RateLimited, RushesError
+from rushes.model.function import CallRequest
 from rushes.telemetry.requests import observed_call
 
 log = structlog.get_logger()
@@ -48,6 +50,12 @@ def _calls(service: Service) -> dict[str, Call]:
             service.asset_policy(who, r.asset_id) if r.asset_id else service.tenant_policy(who, r.profile or "default")
         )
         return {"policy": (await found).model_dump(mode="json")}
+
+    async def functions(who: Caller, r: Any) -> dict[str, Any]:
+        return {"functions": [each.model_dump(mode="json") for each in await service.list_functions(who)]}
+
+    async def function_file(who: Caller, r: Any) -> dict[str, Any]:
+        return {"data": base64.b64encode(await service.function_file(who, r.asset_id, r.name)).decode()}
 
     def on_asset(method: Callable[[Caller, str, M], Awaitable[Any]], kind: type[M]) -> Call:
         return lambda who, r: method(who, r.asset_id, _read(kind, r))
@@ -87,6 +95,10 @@ def _calls(service: Service) -> dict[str, Call]:
         "LiftHold": lambda who, r: service.lift_hold(who, r.asset_id),
         "Schedule": on_asset(service.schedule, requests.ReleaseTime),
         "SignPlayback": on_asset(service.playback, requests.PlaybackRequest),
+        "ListFunctions": functions,
+        "CallFunction": lambda who, r: service.call_function(who, r.function, _read(CallRequest, r)),
+        "ListFindings": lambda who, r: service.findings(who, r.asset_id),
+        "GetFunctionFile": function_file,
         "GetPolicy": policy,
         "GetPublishing": lambda who, r: service.publishing(who),
         "PausePublishing": lambda who, r: service.pause(who, _read(requests.Reason, r)),
@@ -104,6 +116,8 @@ def _read(kind: type[M], message: Any) -> M:
             raise RushesError(Code.INVALID_REQUEST, "request: give either profile or inline_profile, not both")
         # A Struct has only floats, and a rung is a whole number.
         fields["profile"] = json.loads(json.dumps(fields["inline_profile"]), parse_float=_number)
+    if "input" in fields:
+        fields["input"] = json.loads(json.dumps(fields["input"]), parse_float=_number)
     return parse(kind, {name: value for name, value in fields.items() if name in kind.model_fields}, "request")
 
 

@@ -55,7 +55,7 @@ class Runs:
     async def start(self, asset: Asset, job: Job | None = None, **signal: Any) -> None:
         """Harmless if it is running."""
         job = job or await self._catalog.assets.job(asset.id)
-        with _answering():
+        with answering():
             await self._client.start_workflow(names.ASSET_WORKFLOW, job, **_options(asset), **signal)
 
     async def signal(self, asset: Asset, name: str, *arguments: object) -> None:
@@ -64,7 +64,7 @@ class Runs:
     async def command(self, asset: Asset, name: str, argument: object) -> Asset:
         """Send an update, starting the workflow again if it has closed."""
         job = await self._catalog.assets.job(asset.id)
-        with _answering():
+        with answering():
             async with asyncio.timeout(_ANSWER_SECONDS):
                 answer = await self._update(asset, job, name, argument)
         if answer.refusal:
@@ -93,7 +93,7 @@ class Runs:
             workflow_execution_options=WorkflowExecutionOptions(priority=common.Priority(priority_key=priority)),
             update_mask=FieldMask(paths=["priority.priority_key"]),
         )
-        with _answering():
+        with answering():
             try:
                 await self._client.workflow_service.update_workflow_execution_options(request, retry=True)
             except RPCError as error:
@@ -106,7 +106,7 @@ class Runs:
 
     async def scan_now(self, watch: str) -> None:
         """However many ask while a scan runs, one more follows it."""
-        with _answering():
+        with answering():
             schedule = self._client.get_schedule_handle(names.WATCH_SCHEDULE + watch)
             await schedule.trigger(overlap=ScheduleOverlapPolicy.BUFFER_ONE)
 
@@ -160,7 +160,7 @@ def _options(asset: Asset) -> dict[str, Any]:
 
 
 @contextmanager
-def _answering() -> Iterator[None]:
+def answering() -> Iterator[None]:
     try:
         yield
     except (TimeoutError, WorkflowUpdateRPCTimeoutOrCancelledError):

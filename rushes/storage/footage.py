@@ -3,6 +3,7 @@
 import asyncio
 import re
 from contextlib import suppress
+from pathlib import Path
 
 from rushes.media.cmaf import INIT
 from rushes.media.footage import Footage
@@ -11,17 +12,26 @@ from rushes.media.reader import Readable
 from rushes.media.runner import Runner
 from rushes.media.survey import survey
 from rushes.media.tiling import Cuts
+from rushes.model.asset import Intake
 from rushes.model.errors import Code, RushesError
 from rushes.model.function import Subject
 from rushes.model.plan import Plan
 from rushes.model.profile import Profile
 from rushes.model.revision import Revision
 from rushes.storage import layout, revisions
+from rushes.storage.blocks import read_blocks
 from rushes.storage.joined import Joined
-from rushes.storage.source import Source
+from rushes.storage.source import Digest, Source
 from rushes.storage.store import Entry, Missing, Store
 
 _SEGMENT = re.compile(r"(.+)/(\d+)\.m4s")
+
+
+async def store_file(store: Store, name: str, path: Path) -> Subject:
+    """Make a local file the source of something that passes for an asset, and is in no catalog."""
+    source, digest = Source(store, name, 1), Digest(md5=False)
+    await source.append(0, read_blocks(path), digest)
+    return Subject(id=name, title=path.name, source=source.verify(await source.seal(digest), Intake()))
 
 
 async def source_of(store: Store, asset: Subject) -> Readable | None:

@@ -1,0 +1,105 @@
+"""Listing functions, calling one directly, and reading what functions made of an asset."""
+
+import json
+import secrets
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from pydantic import RootModel
+from temporalio.client import WorkflowFailureError
+from temporalio.common import Priority
+from temporalio.exceptions import ApplicationError
+
+from rushes.gateway.commands import Commands
+from rushes.gateway.runs import answering
+from rushes.model import limits, names
+from rushes.model.asset import Asset
+from rushes.model.base import parse
+from rushes.model.caller import Caller, Role
+from rushes.model.errors import Code, RushesError
+from rushes.model.function import (
+    CALL_WORKFLOW,
+    Call,
+    CallRequest,
+    DirectCall,
+    Findings,
+    FunctionId,
+    Outcome,
+    Reference,
+    Signature,
+    Subject,
+)
+from rushes.storage import findings
+from rushes.storage.store import Missing
+
+if TYPE_CHECKING:
+    from rushes.flows.functions.directory import Directory
+
+_SLACK_SECONDS = 10  # for the control worker to start and end a call
+
+
+class Functions(Commands):
+    @property
+    def functions(self) -> "Directory":
+        from rushes.flows.functions.directory import Directory  # jsonschema is slow to import
+
+        return Directory(self.stores.private, self.runs.client)
+
+    async def list_functions(self, caller: Caller) -> list[Signature]:
+        caller.require(Role.ADMIN)
+        with answering():
+            return await self.functions.list()
+
+    async def call_function(self, caller: Caller, reference: str, request: CallRequest) -> Outcome:
+        from rushes.flows.functions.schemas import InputCheck
+
+        caller.require(Role.ADMIN)
+        function = FunctionId.of(parse(RootModel[Reference], reference, "function").root)
+        InputCheck((await self.functions.find(function)).input_schema)(request.input)
+        _check_size(request)
+        asset = await self._subject(await self._owned(caller, request.asset_id)) if request.asset_id else None
+        call = Call(function=str(function), input=request.input, tenant=caller.tenant, asset=asset, step=str(function))
+        with answering():
+            served = bool(await self.functions.workers(function.queue))
+            return await self._run(DirectCall(call=call, timeout_seconds=request.timeout_seconds, served=served))
+
+    async def findings(self, caller: Caller, asset_id: str) -> Findings:
+        asset = await self._as(Role.REVIEW, caller, asset_id)
+        return await findings.read(self.stores.of(asset.id).private, await self._subject(asset))
+
+    async def function_file(self, caller: Caller, asset_id: str, name: str) -> bytes:
+        asset = await self._as(Role.REVIEW, caller, asset_id)
+        try:
+            return await self.stores.of(asset.id).private.get(findings.file_key(await self._subject(asset), name))
+        except Missing:
+            raise RushesError(Code.NOT_FOUND, "No function has written such a file.") from None
+
+    async def _subject(self, asset: Asset) -> Subject:
+        return Subject.of(asset, await self.catalog.assets.job(asset.id))
+
+    async def _run(self, direct: DirectCall) -> Outcome:
+        try:
+            outcome: Outcome = await self.runs.client.execute_workflow(
+                CALL_WORKFLOW,
+                direct,
+                id=f"call-{secrets.token_hex(12)}",
+                task_queue=names.Queue.CONTROL,
+                result_type=Outcome,
+                execution_timeout=timedelta(seconds=direct.timeout_seconds + _SLACK_SECONDS),
+                priority=Priority(fairness_key=direct.call.tenant),
+                static_summary=direct.call.function,
+            )
+        except WorkflowFailureError as error:
+            if isinstance(cause := error.cause, ApplicationError):
+                raise RushesError(Code(cause.type or Code.INTERNAL), cause.message, cause.details[0]) from None
+            raise TimeoutError from error
+        return outcome
+
+
+def _check_size(request: CallRequest) -> None:
+    try:
+        size = len(json.dumps(request.input, ensure_ascii=False, allow_nan=False).encode())
+    except ValueError:  # of which UnicodeError is one
+        raise RushesError(Code.BAD_INPUT, "input: holds NaN, infinity or half a character, which is no JSON.") from None
+    if size > limits.FUNCTION_VALUE_BYTES:
+        raise RushesError(Code.OVER_LIMIT, f"input: is over {limits.FUNCTION_VALUE_BYTES // 1024} KiB.")
