@@ -3,7 +3,7 @@
 import socket
 from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import platformdirs
 from pydantic import BeforeValidator, ByteSize, Field, PositiveFloat, ValidationError
@@ -24,6 +24,18 @@ def _split(value: Any) -> Any:
 
 def _pairs(value: Any) -> Any:
     return dict(pair.partition("=")[::2] for pair in _split(value)) if isinstance(value, str) else value
+
+
+class Address(NamedTuple):
+    host: str
+    port: Annotated[int, Field(ge=1, le=65535)]
+
+
+def _address(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    host, _, port = value.rpartition(":")
+    return host.strip("[]") or "127.0.0.1", port
 
 
 class LocalStack(Model):
@@ -62,6 +74,7 @@ class Settings(BaseSettings):
     temporal: Path | None = None
     scratch: Path | None = None
     log_level: str | None = Field(None, pattern=r"(?i)^(debug|info|warning|error)$")
+    monitor: Annotated[Address | None, NoDecode, BeforeValidator(_address)] = None
 
     host: str = Field(default_factory=socket.gethostname, pattern=HOST_NAME, validate_default=False)
     slots: int | None = Field(None, ge=1)

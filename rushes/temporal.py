@@ -42,8 +42,9 @@ def _runtime() -> Runtime:
 async def connect(settings: Settings) -> Client:
     """Temporal's own TEMPORAL_* variables and profile file apply. Without an address, the local stack does."""
     stack = None if os.environ.get("TEMPORAL_ADDRESS") else settings.local_stack()
+    identity = f"{os.getpid()}@{settings.host}"  # heartbeats carry the client's, whatever a worker polls as
     if stack:
-        return await connect_local(stack.temporal_address)
+        return await connect_local(stack.temporal_address, identity)
     try:
         config = ClientConfig.load_client_connect_config()
     except (OSError, RuntimeError) as error:
@@ -51,7 +52,9 @@ async def connect(settings: Settings) -> Client:
     if not config.get("target_host"):
         config["target_host"] = "127.0.0.1:7233"
     try:
-        return await Client.connect(**config, data_converter=pydantic_data_converter, runtime=_runtime())
+        return await Client.connect(
+            **config, identity=identity, data_converter=pydantic_data_converter, runtime=_runtime()
+        )
     except ValueError as error:
         raise RushesError(Code.INVALID_REQUEST, f"TEMPORAL_* settings: {error}") from None
     except RuntimeError as error:
@@ -61,9 +64,11 @@ async def connect(settings: Settings) -> Client:
         raise RushesError(Code.UNAVAILABLE, message) from error
 
 
-async def connect_local(address: str) -> Client:
+async def connect_local(address: str, identity: str | None = None) -> Client:
     try:
-        return await Client.connect(address, data_converter=pydantic_data_converter, runtime=_runtime())
+        return await Client.connect(
+            address, identity=identity, data_converter=pydantic_data_converter, runtime=_runtime()
+        )
     except RuntimeError as error:
         raise _unreachable(address) from error
 

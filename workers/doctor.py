@@ -16,7 +16,7 @@ from rushes.model.names import Queue
 from rushes.model.policy import load_policy
 from rushes.model.profile import load_profile
 from rushes.settings import Settings
-from rushes.temporal import connect, pollers
+from rushes.temporal import connect, describe_queue
 from workers import toolchain
 from workers.roles import opened
 from workers.scratch import scratch_folder
@@ -119,7 +119,10 @@ async def workers(settings: Settings) -> str:
         client = await asyncio.wait_for(connect(settings), 10)
     except (RushesError, TimeoutError):
         raise Note("Temporal is not reached from here, so the queues were not checked") from None
-    counts = {queue.value: len(await pollers(client, queue)) for queue in Queue}
-    if idle := [queue for queue, count in counts.items() if not count and queue != Queue.GPU]:
-        raise RushesError(Code.UNAVAILABLE, f"No worker serves: {', '.join(idle)}.")
-    return ", ".join(f"{queue} {count}" for queue, count in counts.items())
+    queues = {queue.value: await describe_queue(client, queue, stats=True) for queue in Queue}
+    unserved = [name for name, queue in queues.items() if not queue.pollers and name != Queue.GPU]
+    if needed := [name for name in unserved if name == Queue.CONTROL or queues[name].stats.approximate_backlog_count]:
+        raise RushesError(Code.UNAVAILABLE, f"No worker serves: {', '.join(needed)}.")
+    if unserved:
+        raise Note(f"no worker serves {', '.join(unserved)}, where nothing waits; right if they are scaled from zero")
+    return ", ".join(f"{name} {len(queue.pollers)}" for name, queue in queues.items())

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rushes.cli import assets, batches, moderation, revising, tenant
+from rushes.cli import assets, batches, fleet, moderation, revising, tenant
 from rushes.cli.frame import FAILED, REJECTED, Json, Md5, ProfileOption, Sha256, SubtitleFiles, command
 from rushes.model.names import DEFAULT_PORT, Queue
 from rushes.model.state import State
-from workers import keys, pausing, pooling
+from workers import keys, pausing, pooling, scaling
 
 if TYPE_CHECKING:
     from rushes.settings import LocalStack, Settings
@@ -34,6 +34,8 @@ app.add_typer(revising.app)
 app.add_typer(moderation.app)
 app.add_typer(pausing.app)
 app.add_typer(tenant.app)
+app.add_typer(fleet.app)
+app.add_typer(scaling.app)
 app.add_typer(batches.app, name="batch")
 app.add_typer(keys.app, name="keys")
 app.add_typer(pooling.app, name="pool")
@@ -129,12 +131,15 @@ async def worker(
 ) -> None:
     """Serve task queues."""
     from rushes.temporal import connect
+    from workers.observing import monitored_worker, traced
     from workers.queues import check_queues
     from workers.roles import on_stop_signal, work
 
     settings, queues = _settings(), [*(queue or ()), *(more or ())] or list(map(str, Queue))
     check_queues(queues)
-    await work(settings, await connect(settings), queues, on_stop_signal())
+    client, stop = traced(await connect(settings), "worker"), on_stop_signal()
+    async with monitored_worker(settings, client, stop) as client:
+        await work(settings, client, queues, stop)
 
 
 @app.command()
@@ -145,17 +150,18 @@ async def gateway(
     """Serve the API."""
     from rushes.gateway.service import Service
     from rushes.temporal import connect, register_attributes
+    from workers.observing import monitored_gateway, traced
     from workers.roles import listen, on_stop_signal, opened, serve, serving_grpc
 
     settings = _settings()
     with listen(host, port) as listener:
         settings.url = settings.url or f"http://{host}:{listener.getsockname()[1]}"
-        client = await connect(settings)
+        client = traced(await connect(settings), "gateway")
         await register_attributes(client)
         async with opened(settings) as (stores, catalog):
             assert catalog
             service = await Service.open(settings, catalog, stores, client)
-            async with serving_grpc(service, host, _grpc_port(port, grpc_port)) as address:
+            async with serving_grpc(service, host, _grpc_port(port, grpc_port)) as address, monitored_gateway(service):
                 found = json.dumps({"url": settings.url, "grpc_address": address})
                 print(found if as_json else f"Gateway  {settings.url}\ngRPC     {address}", flush=True)
                 await serve(service, listener, on_stop_signal())

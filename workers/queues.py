@@ -20,6 +20,7 @@ from activities.watch import WatchActivities
 from rushes.catalog.catalog import Catalog
 from rushes.gateway.service import Service
 from rushes.model.errors import Code, RushesError
+from rushes.model.fleet import IO_SLOTS
 from rushes.model.names import FETCH_QUEUE, Queue
 from rushes.model.pools import POOL_NAME, pool_of, pool_queue
 from rushes.settings import Settings
@@ -31,8 +32,6 @@ from workflows.watch import WatchWorkflow
 WORKFLOWS = [AssetWorkflow, WatchWorkflow, EncodingWorkflow]
 # Importing these anew for every run would cost more than the run. The sandbox still guards their calls.
 RUNNER = SandboxedWorkflowRunner(restrictions=SandboxRestrictions.default.with_passthrough_all_modules())
-_IO_SLOTS = 16
-_FETCH_SLOTS = 16
 _BUILD = version("rushes")
 
 
@@ -55,13 +54,13 @@ async def build_workers(
             }
         if queue == FETCH_QUEUE:
             fetching = activities_of(IngestActivities(settings, stores))
-            return {"activities": fetching, "max_concurrent_activities": _FETCH_SLOTS}
+            return {"activities": fetching, "max_concurrent_activities": IO_SLOTS}
         if queue == Queue.IO:
             groups: list[object] = [IngestActivities(settings, stores), RevisionActivities(stores)]
             groups.append(PublishActivities(settings, stores))
             if catalog and settings.config:
                 groups.append(WatchActivities(await Service.open(settings, catalog, stores, client)))
-            return {"activities": activities_of(*groups), "max_concurrent_activities": _IO_SLOTS}
+            return {"activities": activities_of(*groups), "max_concurrent_activities": IO_SLOTS}
         return None
 
     yield [

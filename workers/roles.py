@@ -63,11 +63,11 @@ async def work(settings: Settings, client: Client, queues: Collection[str], stop
         await together(*jobs)
 
 
-def listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int, option: str = "--port") -> socket.socket:
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        message = f"Cannot listen on {host}:{port}: {os.strerror(error.errno or 0)}. Choose another --port."
+        message = f"Cannot listen on {host}:{port}: {os.strerror(error.errno or 0)}. Choose another {option}."
         raise RushesError(Code.UNAVAILABLE, message) from None
 
 

@@ -2,25 +2,20 @@
 
 import asyncio
 import os
-import signal
-import sys
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
-
-import structlog
+from contextlib import ExitStack
 
 from rushes.gateway.service import Service
-from rushes.lifeline import Lifeline
 from rushes.model.caller import Caller, Role
 from rushes.model.errors import Code, RushesError
 from rushes.settings import LocalStack, Settings
 from rushes.tasks import together
 from workers import toolchain
 from workers.devserver import DevServer, dev_server
+from workers.observing import monitored_gateway, traced
 from workers.roles import listen, on_stop_signal, opened, serve, serving_grpc
 from workers.scratch import locked
-
-log = structlog.get_logger()
+from workers.supervisor import Supervisor
 
 
 async def run_stack(
@@ -49,18 +44,21 @@ async def run_stack(
             except RushesError:
                 token = await catalog.keys.create(Caller(name="local", roles=frozenset({Role.ADMIN})))
             url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-            client = await server.connect()
+            client = traced(await server.connect(), "gateway")
             service = await Service.open(
                 settings.model_copy(update={"url": settings.url or url}), catalog, stores, client
             )
-            async with serving_grpc(service, "127.0.0.1", grpc_port) as grpc:
+            environment = {name: value for name, value in os.environ.items() if not name.startswith("TEMPORAL_")}
+            supervisor = Supervisor(settings, {**environment, "RUSHES_HOME": str(settings.home)})
+            async with serving_grpc(service, "127.0.0.1", grpc_port) as grpc, monitored_gateway(service, supervisor):
                 stack = LocalStack(
                     url=url, token=token, temporal_address=server.address, temporal_ui=server.ui, grpc_address=grpc
                 )
                 _announce(settings, stack)
                 on_ready(stack)
-                jobs = [serve(service, listener, stop), _watch(server, stop)]
-                await together(*jobs, *([_keep_worker(settings, stop)] if workers else []))
+                if workers:  # in a process of their own, so that a busy gateway cannot hold up their heartbeats
+                    supervisor.start(())
+                await together(serve(service, listener, stop), _watch(server, stop), supervisor.until(stop))
 
 
 def _announce(settings: Settings, stack: LocalStack) -> None:
@@ -75,30 +73,3 @@ async def _watch(server: DevServer, stop: asyncio.Event) -> None:
         if server.process.poll() is not None:
             raise RushesError(Code.UNAVAILABLE, f"Temporal has stopped. Its log is {server.log}.")
         await asyncio.sleep(0.2)
-
-
-async def _keep_worker(settings: Settings, stop: asyncio.Event) -> None:
-    """Workers run in a process of their own, so that a busy gateway cannot hold up their heartbeats."""
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("TEMPORAL_")}
-    while not stop.is_set():
-        # -P keeps a `workers` package in the current folder from shadowing ours.
-        lifeline = Lifeline()
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "workers", "worker"),
-            env={**environment, "RUSHES_HOME": str(settings.home)},
-            start_new_session=True,
-            stdin=lifeline.stdin,
-        )
-        lifeline.tie(process.pid)
-        waits = [asyncio.create_task(process.wait()), asyncio.create_task(stop.wait())]
-        try:
-            await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            waits[1].cancel()
-            with suppress(ProcessLookupError, TimeoutError):
-                process.send_signal(signal.SIGTERM)
-                await asyncio.wait_for(process.wait(), 10)
-            lifeline.close()
-        if not stop.is_set():
-            log.error("the worker ended; starting another", status=process.returncode)
-            await asyncio.sleep(1)

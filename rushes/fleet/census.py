@@ -12,6 +12,7 @@ from temporalio.client import Client
 from temporalio.service import RPCError
 
 from rushes.catalog.catalog import Catalog
+from rushes.fleet.roster import Member
 from rushes.model.errors import Code, RushesError
 from rushes.model.fleet import Fleet, QueueLoad, Worker
 from rushes.model.names import FETCH_QUEUE, Queue
@@ -31,7 +32,7 @@ async def census(client: Client, catalog: Catalog, expected: Iterable[str] = ())
         async for beat in _heartbeats(client):
             workers = running[beat.task_queue]
             silent = time.time() - beat.heartbeat_time.seconds > _SILENT_SECONDS
-            if not silent and beat.status != WorkerStatus.WORKER_STATUS_SHUTDOWN:
+            if not silent and beat.status == WorkerStatus.WORKER_STATUS_RUNNING:
                 used = beat.activity_task_slots_info.current_used_slots
                 workers[beat.worker_identity.split(" ")[0]] += used + beat.workflow_task_slots_info.current_used_slots
         always = [*Queue, FETCH_QUEUE, *expected, *overrides]
@@ -64,14 +65,14 @@ async def _heartbeats(client: Client) -> AsyncIterator[WorkerHeartbeat]:
 
 
 def _load(name: str, found: DescribeTaskQueueResponse, running: Counter[str]) -> QueueLoad:
-    identities = {poller.identity.split(" ")[0]: poller.identity for poller in found.pollers}
+    members = {member.name: member for poller in found.pollers if (member := Member.parse(poller.identity))}
     urgent = [stats for key, stats in found.stats_by_priority_key.items() if key != _IDLE_PRIORITY]
     idle_work = 0
     if idle := found.stats_by_priority_key.get(_IDLE_PRIORITY):
         # Temporal does not say what priority a running task has, only in what shares it has lately handed them out.
         handed = idle.tasks_dispatch_rate + sum(stats.tasks_dispatch_rate for stats in urgent)
         idle_work = idle.approximate_backlog_count + int(running.total() * (idle.tasks_dispatch_rate / (handed or 1)))
-    workers = [_worker(identities.get(worker, worker), count) for worker, count in sorted(running.items())]
+    workers = [_worker(worker, members.get(worker), count) for worker, count in sorted(running.items())]
     return QueueLoad(
         name=name,
         backlog=found.stats.approximate_backlog_count,
@@ -83,10 +84,6 @@ def _load(name: str, found: DescribeTaskQueueResponse, running: Counter[str]) ->
     )
 
 
-def _worker(identity: str, running: int) -> Worker:
-    name, *words = identity.split(" ")
-    stated = dict(word.split("=", 1) for word in words if "=" in word)
-    slots = stated.get("slots", "")
-    return Worker(
-        name=name, slots=int(slots) if slots.isdecimal() else None, device=stated.get("device"), running=running
-    )
+def _worker(name: str, member: Member | None, running: int) -> Worker:
+    stated = {"slots": member.slots, "device": member.device} if member else {}
+    return Worker(name=name, running=running, **stated)
