@@ -24,6 +24,8 @@ _DYNAMIC_CONFIG = {
     "matching.numTaskqueueWritePartitions": "1",
     # The default of 20 adds some 40 ms to every step.
     "history.transferProcessorMaxPollRPS": "1000",
+    # How long a queue's statistics are cached. By default the autoscaler would see new work up to 5 s late.
+    "matching.TaskQueueInfoByBuildIdTTL": '"200ms"',
 }
 _ATTRIBUTES = ("Stage=Keyword", "Tenant=Keyword", "Title=Text")
 

@@ -18,7 +18,9 @@ from rushes.fleet import capacity
 from rushes.fleet.builds import encoder_build
 from rushes.fleet.roster import Member, Roster
 from rushes.media.trial import try_card
+from rushes.model.config import load_config
 from rushes.model.errors import RushesError
+from rushes.model.fleet import Scaling
 from rushes.model.names import Queue
 from rushes.model.pools import build_queue
 from rushes.settings import Settings
@@ -38,7 +40,7 @@ async def encoders(
     """Gives what makes the workers for a queue. A process that is `alone` can meet no other build."""
     ffmpeg = await toolchain.find(toolchain.FFMPEG, settings.ffmpeg)
     build = "" if alone else await asyncio.to_thread(encoder_build, ffmpeg)
-    roster = Roster(client)
+    roster = Roster(client, load_config(settings.config).scaling.get(Queue.GPU, Scaling()).device)
     with scratch_folder(settings.scratch_root) as scratch:
         shortage = partial(capacity.shortage, settings, scratch)
         cores = Slots(capacity.slots(settings), shortage)

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 from temporalio.client import Client
 from temporalio.service import RPCError
 
+from rushes.model.names import Queue
 from rushes.temporal import pollers
 
 _FRESH_SECONDS = 10
@@ -38,8 +39,10 @@ class Member(NamedTuple):
 
 
 class Roster:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, card: str | None = None) -> None:
+        """`card` is the device of gpu workers that are scaled from zero, and so come only if work is sent to them."""
         self._client = client
+        self._asleep: dict[str, list[Member]] = {Queue.GPU: [Member(0, "", 0, card, "")]} if card else {}
         self._seen: dict[str, tuple[float, list[Member]]] = {}
 
     async def members(self, queue: str) -> list[Member]:
@@ -50,4 +53,4 @@ class Roster:
             except RPCError:
                 return members  # this only sizes chunks, so an old answer will do
             self._seen[queue] = time.monotonic(), members
-        return members
+        return members or self._asleep.get(queue, [])
