@@ -102,8 +102,8 @@ async def follow(
                 asset.progress,
                 asset.eta_seconds,
             )
-            # Each look takes CPU from the encoders, so they come often only when the end is near.
-            soon = (clock() - began) / 20 if asset.eta_seconds is None else asset.eta_seconds / 4
+            # Each look takes CPU from the encoders, so they come often only near the end. The ETA lags a second.
+            soon = (clock() - began) / 20 if asset.eta_seconds is None else max(0, asset.eta_seconds - 1) / 4
             if changed:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(changed.wait(), 1)
