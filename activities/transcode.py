@@ -1,5 +1,6 @@
 """A plan's tasks, on the cpu and gpu queues."""
 
+import time
 from collections.abc import Sequence
 from functools import partial
 
@@ -15,9 +16,10 @@ from rushes.media.recipes import recipe
 from rushes.media.runner import Runner
 from rushes.media.sound import encode_sound
 from rushes.media.texts import convert_texts
+from rushes.model.errors import Code, RushesError
 from rushes.model.plan import Plan
 from rushes.model.revision import Product
-from rushes.model.work import Kind, Task
+from rushes.model.work import Done, Kind, Task
 from rushes.storage import layout, receipts
 from rushes.storage.ahead import open_source
 from rushes.storage.joined import Joined
@@ -29,16 +31,22 @@ class TranscodeActivities:
         self._shop = shop
 
     @activity.defn
-    async def encode(self, task: Task) -> None:
+    async def encode(self, task: Task) -> Done:
         work, store = task.work, self._shop.store(task.work.asset_id)
         structlog.contextvars.bind_contextvars(task=f"{task.kind}-{task.index}")
         plan = await self._shop.plan(work.asset_id, work.plan)
         folder = layout.task(work.asset_id, recipe(plan, task.kind, task.index), task.kind, task.index)
         if await receipts.winner(store, folder):
-            return
+            return Done(host=self._shop.host)
+        if _build_for(plan, task) not in (None, self._shop.build):
+            raise RushesError(Code.OTHER_BUILD)
+        if task.avoid == self._shop.host:
+            raise RushesError(Code.HANDED_BACK, "A second attempt is for another host.")
+        started = time.monotonic()
         with self._shop.runner(work.stall_seconds, task.share) as runner:
             product = await self._make(runner, plan, task)
             await receipts.keep(store, folder, runner.out, product)
+        return Done(host=self._shop.host, seconds=time.monotonic() - started)
 
     async def _make(self, runner: Runner, plan: Plan, task: Task) -> Product:
         asset_id, index, store = task.work.asset_id, task.index, self._shop.store(task.work.asset_id)
@@ -73,3 +81,10 @@ class TranscodeActivities:
         key = layout.attachment(asset_id, plan.profile.watermark.image.removeprefix("sha256:"))
         store = self._shop.store(asset_id)
         return Joined(store, [Entry(key, await store.size(key))])
+
+
+def _build_for(plan: Plan, task: Task) -> str | None:
+    """Any build will do for a task that makes its files alone."""
+    if task.kind == Kind.CHUNK and plan.video:
+        return plan.video.rungs_of(plan.video.chunks[task.index])[0].build
+    return plan.build if task.kind == Kind.SOUND else None

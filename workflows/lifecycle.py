@@ -14,7 +14,7 @@ from workflows.publisher import Publisher
 from workflows.record import Record
 from workflows.recording import record_stream
 from workflows.review import Review
-from workflows.stages import next_stage, staged
+from workflows.stages import next_stage
 from workflows.steps import within
 from workflows.tidying import Tidying
 from workflows.transcode import Transcode
@@ -77,8 +77,8 @@ class Lifecycle:
                 await self._tidying.restore(revision)
             return revision
         await self._tidying.take_offers()
-        job, stage = self._job, next_stage(self._job)
-        self.transcode = Transcode(self._record, staged(job, stage), lambda: self.arrivals)
+        stage, job = await next_stage(self._record)
+        self.transcode = Transcode(self._record, job, lambda: self.arrivals)
         plan = (await self.transcode.run()).plan
         made = await self._record.io(RevisionActivities.assemble, plan, job.poster, summary="manifests", hours=1)
         stored = self._asset.rendition_bytes + made.size  # the sweep counts it again

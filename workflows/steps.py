@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -61,6 +62,18 @@ async def step(
         except FailureError as error:
             if problem_of(error).code != Code.HANDED_BACK:  # which is no failure, even of the last attempt
                 raise
+
+
+async def look(method: Callable[..., Awaitable[T]], *arguments: Any) -> T | None:
+    """A local activity that only informs a choice. None if it has no answer."""
+    once: dict[str, Any] = {
+        "start_to_close_timeout": timedelta(seconds=8),
+        "retry_policy": RetryPolicy(maximum_attempts=1),
+    }
+    with suppress(FailureError):
+        result: T = (await together(workflow.start_local_activity_method(method, args=arguments, **once)))[0]
+        return result
+    return None
 
 
 async def within(seconds: float, summary: str, condition: Callable[[], bool]) -> bool:

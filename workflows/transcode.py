@@ -6,10 +6,11 @@ from temporalio import workflow
 from temporalio.exceptions import FailureError
 
 from activities.plan import PlanActivities
-from rushes.model.asset import Verified
+from rushes.model.asset import Problem, Verified
 from rushes.model.errors import Code
 from rushes.model.job import Job
-from rushes.model.names import PROGRESS_MEMO, Queue
+from rushes.model.names import IDLE_PRIORITY, PROGRESS_MEMO
+from rushes.model.pools import pool_queue
 from rushes.model.state import State
 from rushes.model.work import Kind, Outline, Planning, Series, Work
 from rushes.tasks import together
@@ -29,29 +30,43 @@ class Transcode:
 
     def __init__(self, record: Record, job: Job, arrivals: Callable[[], int]) -> None:
         self._record, self._job, self._arrivals = record, job, arrivals
+        self._queue = pool_queue(job.profile.pool)
         self._started: str | None = None  # the plan whose tasks are all under way or done
-        self._plain = self._on_gpu = self._copies = False
+        self._plain = self._afresh = self._on_gpu = self._copies = False
         self._looking = self._in_round = False
         self.window: Encoding | None = None
 
     async def run(self) -> Outline:
         """Returns the outline of the plan whose tasks are all done."""
         workflow.upsert_memo({PROGRESS_MEMO: 0})  # an attempt that failed has left its own
-        try:
-            outline = await self._encode_all(self._ahead())
-        except FailureError as error:
-            problem = problem_of(error)
-            if not (self._on_gpu or (self._copies and problem.code in (Code.UNDECODABLE, Code.BAD_OUTPUT))):
-                raise
-            # A new plan, so that no rung mixes encoders.
-            await self._record.change(event("fallback", cause=problem.message))
-            self._plain, self._started = True, None
-            outline = await self._encode_all()
+        ahead = [self._ahead()]
+        while True:
+            try:
+                outline = await self._encode_all(*ahead)
+                break
+            except FailureError as error:
+                if not await self._falls_back(problem_of(error)):
+                    raise
+                ahead = []
         assert self.window
         await self.window.run(_items(outline.finish))
         self.window = None
         workflow.upsert_memo({PROGRESS_MEMO: 0})
         return outline
+
+    async def _falls_back(self, problem: Problem) -> bool:
+        """To a new plan, so that no rung mixes encoders."""
+        if problem.code == Code.OTHER_BUILD:
+            self._afresh = True
+        elif self._plain or not (
+            self._on_gpu or (self._copies and problem.code in (Code.UNDECODABLE, Code.BAD_OUTPUT))
+        ):
+            return False
+        else:
+            self._plain = True
+        await self._record.change(event("fallback", cause=problem.message))
+        self._started = None
+        return True
 
     @property
     def _source(self) -> Verified | None:
@@ -134,12 +149,12 @@ class Transcode:
     async def _encode(self, outline: Outline) -> None:
         self.window = window = self._window(outline)
         window.done = sum(each.share * each.begun / each.count for each in outline.encode if each.count)
-        items = _items(outline.encode)
-        awaited = _opening(outline) & {(item.series.kind, item.index) for item in items}
+        items = _items(outline.encode, self._record.asset.priority)
+        awaited = _opening(outline) & {(item.kind, item.index) for item in items}
 
         async def on_finished(item: Item) -> None:
-            if (item.series.kind, item.index) in awaited:
-                awaited.remove((item.series.kind, item.index))
+            if (item.kind, item.index) in awaited:
+                awaited.remove((item.kind, item.index))
                 if not awaited and item is not items[-1]:
                     await self._show_opening(outline)
 
@@ -163,6 +178,9 @@ class Transcode:
             stall_seconds=self._job.policy.stall_seconds,
             slots=outline.slots,
             on_gpu=outline.on_gpu,
+            queue=self._queue,
+            build=outline.build,
+            hosts=outline.hosts,
         )
         return Encoding(work, self._job.policy)
 
@@ -174,9 +192,11 @@ class Transcode:
             generation=asset.intake.generation,
             started=self._started,
             plain=self._plain,
+            afresh=self._afresh,
+            idle=asset.priority == IDLE_PRIORITY,
         )
         return await step(
-            method, planning, self._source, policy=self._job.policy, queue=Queue.CPU, summary=summary, hours=12
+            method, planning, self._source, policy=self._job.policy, queue=self._queue, summary=summary, hours=12
         )
 
 
@@ -185,9 +205,15 @@ def _opening(outline: Outline) -> set[tuple[Kind, int]]:
     return {(Kind.CHUNK, 0), *((Kind.SOUND, track) for track in range(len(outline.facts.sound_tracks)))}
 
 
-def _items(series: Sequence[Series]) -> list[Item]:
-    """In the order of the title, with each piece of sound a little ahead of its picture."""
-    items = [Item(series=each, index=index) for each in series for index in range(each.begun, each.count)]
-    return sorted(
-        items, key=lambda item: item.index / item.series.count * (0.7 if item.series.kind == Kind.SOUND else 1)
+def _items(series: Sequence[Series], priority: int = 0) -> list[Item]:
+    """By priority, and then in the order of the title, with each piece of sound a little ahead of its picture."""
+
+    def place(item: Item) -> tuple[int, float]:
+        return item.group.priority or priority, item.index / item.count * (0.7 if item.kind == Kind.SOUND else 1)
+
+    items = (
+        Item(kind=each.kind, index=index, count=each.count, group=each.group(index), share=each.share / each.count)
+        for each in series
+        for index in range(each.begun, each.count)
     )
+    return sorted(items, key=place)

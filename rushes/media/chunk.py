@@ -63,7 +63,7 @@ async def encode_chunk(
                 ranges = {rung.hdr for rung in video.rungs}
                 references = _pictures(plan, chunk, _opened(plan, seek, url), image, ranges)
                 scores = await score(runner, video, references, tracks)
-        thumbnails = storyboard.read_thumbnails(runner, video, first, end) if _has_thumbnails(video, chunk) else ()
+        thumbnails = storyboard.read_thumbnails(runner, video, first, end) if video.has_thumbnails(chunk) else ()
         notes = (f"The picture between {span} is damaged in the source, and may stand still.",) * damaged
         return Product(tracks=tuple(tracks), thumbnails=thumbnails, scores=tuple(scores), notes=notes)
     raise RushesError(Code.UNDECODABLE, f"Some of the picture between {span} cannot be decoded.", tail)
@@ -76,7 +76,7 @@ def command(plan: Plan, chunk: Chunk, seek: Seek, url: str, image: str | None) -
     starts = [f"eq(n,{start - first})" for start in video.boundaries[chunk.first : chunk.last]]
     outputs, on_card = [], video.device != "cpu"
     encoded = [rung for rung in video.rungs_of(chunk) if not rung.copied]
-    ranges = {rung.hdr for rung in encoded} | ({False} if _has_thumbnails(video, chunk) else set())
+    ranges = {rung.hdr for rung in encoded} | ({False} if video.has_thumbnails(chunk) else set())
     for hdr, frames in _pictures(plan, chunk, stream, image, ranges).items():
         for rung in (rung for rung in encoded if rung.hdr == hdr):
             # Each rung is scaled from the one above it, which is cheaper than from the top.
@@ -88,15 +88,11 @@ def command(plan: Plan, chunk: Chunk, seek: Seek, url: str, image: str | None) -
                 options |= {"stats_enc_post": "pipe:1", "stats_enc_post_fmt": "frame={n}"}
             keys = f"expr:{total(starts)}"
             outputs.append(own.output(f"{rung.name}.mp4", fps_mode="passthrough", force_key_frames=keys, **options))
-        if not hdr and _has_thumbnails(video, chunk):
+        if not hdr and video.has_thumbnails(chunk):
             outputs += storyboard.outputs(frames, video, first, end)
     if video.rungs_of(chunk)[0].copied:
         outputs.append(_copied(plan, video, stream, first, end))
     return ["-copyts", "-filter_complex_threads", "1", *ffmpeg.merge_outputs(*outputs).get_args()]
-
-
-def _has_thumbnails(video: VideoPlan, chunk: Chunk) -> bool:
-    return video.rungs[-1] in video.rungs_of(chunk)
 
 
 def _opened(plan: Plan, seek: Seek, url: str) -> Node:

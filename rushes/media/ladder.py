@@ -53,6 +53,7 @@ def _rung(shown: tuple[int, int], own: Fraction, rate: Fraction, spec: RungSpec)
         height=height,
         codec=spec.codec,
         crf=spec.crf,
+        priority=spec.priority,
         reduced=size < own,
         max_kbps=max_kbps,
         level=_h264_level(width, height, rate, max_kbps),

@@ -2,29 +2,34 @@
 
 from itertools import takewhile
 
-from rushes.media.recipes import recipe
-from rushes.model.plan import Plan
-from rushes.model.work import Kind, Outline, Series
+from rushes.media.recipes import recipe, work_out
+from rushes.model.plan import Plan, VideoPlan
+from rushes.model.work import Group, Kind, Outline, Series
 
 
 def encode_series(plan: Plan) -> tuple[Series, ...]:
     """The tasks that read the source."""
     if not plan.video:
         label = "+".join(f"{kbps}k" for kbps in plan.profile.music.bitrates)
-        return (Series(kind=Kind.MUSIC, count=len(plan.sounds), label=label, share=1),)
+        return (Series(kind=Kind.MUSIC, count=len(plan.sounds), groups=(Group(label=label),), share=1),)
     pieces = len(plan.sounds) * (len(plan.pieces) - 1)
     sound = 0.05 if pieces else 0
     return (
         Series(kind=Kind.SOUND, count=pieces, share=sound),
         Series(kind=Kind.TEXT, count=bool(plan.texts and plan.whole)),
-        Series(
-            kind=Kind.CHUNK,
-            count=len(plan.video.chunks),
-            label="+".join(plan.facts.rungs),
-            other_labels={n: "+".join(chunk.only) for n, chunk in enumerate(plan.video.chunks) if chunk.only},
-            share=0.97 - sound,
-        ),
+        _chunk_series(plan.video).replace(share=0.97 - sound),
     )
+
+
+def _chunk_series(video: VideoPlan) -> Series:
+    numbers = {only: number for number, only in enumerate(dict.fromkeys(chunk.only for chunk in video.chunks))}
+    groups = []
+    for only in numbers:
+        rungs = [rung for rung in video.rungs if rung.name in only or not only]
+        priority = min((rung.priority for rung in rungs if rung.priority), default=None)
+        groups.append(Group(label="+".join(rung.name for rung in rungs), priority=priority))
+    members = tuple(numbers[chunk.only] for chunk in video.chunks) if len(groups) > 1 else ()
+    return Series(kind=Kind.CHUNK, count=len(video.chunks), groups=tuple(groups), members=members)
 
 
 def finish_series(plan: Plan) -> tuple[Series, ...]:
@@ -37,6 +42,15 @@ def finish_series(plan: Plan) -> tuple[Series, ...]:
         Series(kind=Kind.DOWNLOAD, count=1, share=0.02),
         Series(kind=Kind.TS, count=ts),
     )
+
+
+def with_recipes(plan: Plan) -> Plan:
+    """Those that it has, of chunks that it took over, stay."""
+    recipes = {}
+    for series in (*encode_series(plan), *finish_series(plan)):
+        kept = plan.recipes.get(series.kind, ())
+        recipes[series.kind.value] = (*kept, *(work_out(plan, series.kind, n) for n in range(len(kept), series.count)))
+    return plan.replace(recipes=recipes)
 
 
 def outline(plan: Plan, slots: int, started: Plan | None = None) -> Outline:
@@ -55,5 +69,6 @@ def outline(plan: Plan, slots: int, started: Plan | None = None) -> Outline:
         finish=finish_series(plan),
         facts=plan.facts,
         slots=slots,
+        build=plan.build,
         on_gpu=bool(plan.video and plan.video.device != "cpu"),
     )

@@ -2,6 +2,8 @@
 
 That is also what makes it safe to encode before the source is whole: the final plan is made from the whole
 file, and an early result counts only if the final plan asks for the very same thing.
+
+The planner writes the recipes into the plan, so that workers of another release look in the same places.
 """
 
 from hashlib import sha256
@@ -14,17 +16,32 @@ from rushes.model.work import Kind
 _GROWING = {"whole": True, "pieces": True, "texts": True, "sounds": True, "timeline": {"duration"}}
 # Listed by what does not matter, so that a new field of the plan counts until someone says otherwise.
 _IGNORED: dict[Kind, dict[str, Any]] = {
-    Kind.CHUNK: {**_GROWING, "video": {"last_frame", "boundaries", "chunks"}, "profile": {"audio", "music"}},
-    Kind.SOUND: {**_GROWING, "video": True, "profile": {"video", "watermark", "music"}},
-    Kind.PICTURES: {"texts": True, "sounds": True, "pieces": True, "profile": {"audio", "music"}},
+    Kind.CHUNK: {
+        **_GROWING,
+        "build": True,
+        "video": {"last_frame", "boundaries", "chunks", "rungs", "first_ladder"},
+        "profile": {"audio": True, "music": True, "video": {"rungs"}},
+    },
+    Kind.SOUND: {**_GROWING, "video": True, "profile": dict.fromkeys(("video", "watermark", "music"), True)},
+    Kind.PICTURES: {"texts": True, "sounds": True, "pieces": True, "profile": {"audio": True, "music": True}},
     Kind.DOWNLOAD: {"texts": True},
     Kind.TS: {"texts": True},
 }
 
 
 def recipe(plan: Plan, kind: Kind, index: int) -> str:
-    ignored: dict[str, Any] = {"source_sha256": True, "facts": True, "notes": True, **_IGNORED.get(kind, {})}
-    ignored["profile"] = {"reuse", *ignored.get("profile", ())}
+    return plan.recipes[kind][index]
+
+
+def work_out(plan: Plan, kind: Kind, index: int) -> str:
+    ignored: dict[str, Any] = {
+        "source_sha256": True,
+        "facts": True,
+        "notes": True,
+        "recipes": True,
+        **_IGNORED.get(kind, {}),
+    }
+    ignored["profile"] = {"reuse": True, "pool": True, **ignored.get("profile", {})}
     return sha256(f"{plan.model_dump_json(exclude=ignored)}{_own(plan, kind, index)}".encode()).hexdigest()[:16]
 
 
@@ -34,7 +51,10 @@ def _own(plan: Plan, kind: Kind, index: int) -> object:
         assert plan.video
         chunk = plan.video.chunks[index]
         edges = plan.video.boundaries[chunk.first : chunk.last + 1]
-        return chunk.first, chunk.only, edges, min(plan.video.last_frame, edges[-1] + int(plan.video.rate))
+        rungs = [rung.replace(priority=None).to_json() for rung in plan.video.rungs_of(chunk)]
+        top = plan.video.storyboard_ladder[0]
+        thumbnails = plan.video.has_thumbnails(chunk) and (top.width, top.height)
+        return chunk.first, rungs, thumbnails, edges, min(plan.video.last_frame, edges[-1] + int(plan.video.rate))
     if kind == Kind.SOUND:
         piece = piece_of(plan, index)
         return piece, plan.sounds[piece.track].model_dump_json(exclude={"seconds"})

@@ -30,7 +30,7 @@ def outputs(frames: filters.Node, video: VideoPlan, first: int, end: int) -> lis
     columns, rows = _sheet_shape(len(_frames(video, first, end)))
     few = frames.filter("framestep", _frames(video, first, end).step)
     small = (few if video.device == "cpu" else gpu.downloaded(few)).filter(
-        "scale", *filters.fitted(video.rungs[0], _SIDE)
+        "scale", *filters.fitted(video.storyboard_ladder[0], _SIDE)
     )
     copies = small.filter("setsar", 1).split()
     sheets = filters.for_jpeg(copies[0]).filter("tile", f"{columns}x{rows}")
@@ -48,7 +48,7 @@ def read_thumbnails(runner: Runner, video: VideoPlan, first: int, end: int) -> t
     if len(greys) != len(frames) * size:  # where the only rung is copied, nothing else shows that it decodes
         raise RushesError(Code.UNDECODABLE, f"The picture from {float(first / video.rate):.1f} s on cannot be decoded.")
     columns, rows = _sheet_shape(len(frames))
-    width, height = filters.fitted(video.rungs[0], _SIDE)
+    width, height = filters.fitted(video.storyboard_ladder[0], _SIDE)
     return tuple(
         Thumbnail(
             frame=frame,

@@ -8,11 +8,14 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import NamedTuple, Self
 
+from rushes.model.names import IDLE_PRIORITY
 from rushes.model.plan import Chunk, Picture, Plan, Rung, Seek
+from rushes.model.profile import Profile
 
 # Seconds. A shorter last segment joins the one before it, whose length still rounds to the target duration.
 STUB = Fraction(2, 5)
 _CHUNK_PIXELS = 1_200_000_000  # about 30 s of a 720p25 ladder
+_IDLE_SHORTER = 6
 _CODEC_COST = {"h264": 1, "hevc": 6, "av1": 5}
 _FURTHER_BACK = 30  # seconds; enough for an encoder that refreshes the picture gradually
 _FIRST_PIECE, _SHORTEST_PIECE, _LONGEST_PIECE = 8, 16, 120  # seconds
@@ -25,13 +28,16 @@ class Cuts:
     slots: int = 1  # how many tasks can run at once
     chunks: Sequence[int] = (0,)  # cuts that work has been started on, which are kept. In frames.
     pieces: Sequence[int] = (0,)  # likewise, in segments of sound
+    idle: bool = False  # the asset is idle work
 
     @classmethod
-    def like(cls, earlier: Plan | None, slots: int) -> Self:
+    def like(cls, earlier: Plan | None, profile: Profile, slots: int, idle: bool) -> Self:
         if not earlier or not earlier.video:
-            return cls(slots)
+            return cls(slots, idle=idle)
+        if earlier.profile.video != profile.video:  # its chunks were sized for another cost
+            return cls(slots, pieces=earlier.pieces, idle=idle)
         ends = (earlier.video.boundaries[chunk.last] for chunk in earlier.video.chunks)
-        return cls(slots, sorted({0, *ends}), earlier.pieces)
+        return cls(slots, sorted({0, *ends}), earlier.pieces, idle)
 
 
 class Keyframe(NamedTuple):
@@ -46,10 +52,11 @@ def segment_boundaries(frames: int, rate: Fraction, seconds: float) -> tuple[int
     return (*starts, frames)
 
 
-def longest_chunk(picture: Picture, rungs: Sequence[Rung], rate: Fraction) -> Fraction:
-    """Seconds that cost about the same for any title."""
+def longest_chunk(picture: Picture, rungs: Sequence[Rung], rate: Fraction, idle: bool = False) -> Fraction:
+    """Seconds that cost about the same for any title. Nothing is pre-empted, so idle work comes in short chunks."""
+    budget = _CHUNK_PIXELS // (_IDLE_SHORTER if idle or any(rung.priority == IDLE_PRIORITY for rung in rungs) else 1)
     encoded = sum(rung.width * rung.height * _CODEC_COST[rung.codec] for rung in rungs if not rung.copied)
-    return _CHUNK_PIXELS / (rate * (encoded + picture.width * picture.height // 4))
+    return budget / (rate * (encoded + picture.width * picture.height // 4))
 
 
 def _extended(kept: Sequence[int], end: int, size: Callable[[int], int]) -> list[int]:

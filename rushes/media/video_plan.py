@@ -62,7 +62,7 @@ def plan_video(survey: Survey, heard: list[Lane], profile: Profile, cuts: tiling
         latest = sorted(time + placed.shift for placed in lane.runs for time in placed.times[-_REORDERED:])
         settled = latest[-_REORDERED:][0] * time_base
         ready = min(frames - 1, math.floor((min(settled, last_time - UNSETTLED) - origin) * rate))
-    longest = Fraction(spec.chunk_seconds or tiling.longest_chunk(picture, rungs, rate)) * rate
+    longest = Fraction(spec.chunk_seconds or tiling.longest_chunk(picture, rungs, rate, cuts.idle)) * rate
     edges = tiling.chunk_edges(boundaries, ready, longest, bool(spec.chunk_seconds), cuts)
     # The deinterlacer looks at the frame before. Without pts, a keyframe's time is known only roughly.
     lead = 3 if picture.interlaced or packets.lacks_pts else 0

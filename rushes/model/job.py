@@ -1,7 +1,7 @@
 """What an asset's workflow is started with, and the commands that it takes."""
 
 from datetime import datetime
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from rushes.model.asset import Asset, Decision, Event, Facts, Intake, Problem, Stage
 from rushes.model.base import Model
@@ -39,7 +39,8 @@ class Edit(Model):
         return named | {mark.image.removeprefix("sha256:")} if mark else named
 
     def but_rungs(self) -> dict[str, object]:
-        return self.model_dump(include=set(Edit.model_fields), exclude={"profile": {"video": {"rungs"}, "reuse": True}})
+        unseen: dict[str, Any] = {"video": {"rungs"}, "reuse": True, "pool": True}
+        return self.model_dump(include=set(Edit.model_fields), exclude={"profile": unseen})
 
 
 class Approval(Model):

@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 DEFAULT_PORT = 8420
+IDLE_PRIORITY = 5
 ON_BEHALF_OF = "Rushes-On-Behalf-Of"
 
 ASSET_WORKFLOW = "Asset"

@@ -68,6 +68,8 @@ class Rung(Model):
     reduced: bool = False  # it is smaller than the source
     hdr: bool = False  # it keeps the source's HDR
     copied: bool = False  # it is the source's own picture
+    priority: int | None = None  # if not the asset's
+    build: str = ""  # of the workers that may encode it
 
 
 class Picture(Model):
@@ -109,6 +111,15 @@ class VideoPlan(Model):
     chunks: tuple[Chunk, ...]
     rungs: tuple[Rung, ...]  # the largest first
     device: Literal["cpu", "nvdec", "nvenc"] = "cpu"
+    first_ladder: tuple[Rung, ...] = ()  # if rungs were added to it later
+
+    @property
+    def storyboard_ladder(self) -> tuple[Rung, ...]:
+        """Thumbnails have the shape of its top rung, and are made with its lowest."""
+        return self.first_ladder or self.rungs
+
+    def has_thumbnails(self, chunk: Chunk) -> bool:
+        return not chunk.only or self.storyboard_ladder[-1].name in chunk.only
 
     def rungs_of(self, chunk: Chunk) -> list[Rung]:
         return [rung for rung in self.rungs if rung.name in chunk.only or not chunk.only]
@@ -163,3 +174,5 @@ class Plan(Model):
     tags: dict[str, str] = {}
     facts: Facts
     notes: tuple[str, ...] = ()
+    build: str = ""  # of the workers that may encode the sound
+    recipes: dict[str, tuple[str, ...]] = {}  # by kind of task, then by index

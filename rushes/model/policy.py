@@ -62,6 +62,9 @@ class Policy(Strict):
     heartbeat_seconds: Seconds = 10
     stall_seconds: Seconds = 120
     gpu_wait_seconds: Seconds = 600
+    build_wait_seconds: Seconds = 300
+    straggler_seconds: Seconds = 20
+    overload_seconds: Seconds = 60
     upload_seconds: Seconds = 7 * DAY
 
     def route(self, code: Code) -> Route:

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from rushes.model import limits
 from rushes.model.base import Strict, parse, read_yaml
 from rushes.model.errors import Code, RushesError
+from rushes.model.pools import POOL_NAME
 
 Codec = Literal["h264", "hevc", "av1"]
 Preset = Literal["ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow", "slower"]
@@ -21,6 +22,8 @@ class RungSpec(Strict):
     codec: Codec = "h264"
     crf: float | None = Field(None, ge=1, le=45)  # in place of the profile's
     max_kbps: int | None = Field(None, ge=16, le=200_000)
+    priority: int | None = Field(None, ge=1, le=5)  # in place of the asset's
+    optional: bool = False  # under load it is left for later
 
     @model_validator(mode="before")
     @classmethod
@@ -87,6 +90,13 @@ class Profile(Strict):
     trim: Trim = Field(default_factory=Trim)
     watermark: Watermark | None = None
     reuse: bool = True
+    pool: str | None = Field(None, pattern=POOL_NAME)
+
+    @model_validator(mode="after")
+    def _one_queue(self) -> Self:
+        if self.pool and self.video and self.video.queue == "gpu":
+            raise ValueError("pool cannot be combined with video.queue: gpu")
+        return self
 
 
 _BUILT_IN: dict[str, dict[str, Any]] = {

@@ -25,6 +25,8 @@ class Planning(Model):
     generation: int
     started: str | None = None  # an earlier plan, whose tasks are all under way or done
     plain: bool = False  # with no card and no passthrough, after either has failed
+    afresh: bool = False  # taking over no chunks, since their build may be gone
+    idle: bool = False
 
 
 class Work(Model):
@@ -36,6 +38,16 @@ class Work(Model):
     stall_seconds: float
     slots: int = 1  # how many tasks the fleet can run at once
     on_gpu: bool = False
+    queue: str = "cpu"  # for all that is not on a card
+    build: str = ""
+    hosts: tuple[str, ...] = ()  # two of those that serve the queue, if there are so many
+
+
+class Group(Model):
+    """Tasks that make the same renditions."""
+
+    label: str = ""
+    priority: int | None = None  # if not the asset's
 
 
 class Series(Model):
@@ -44,9 +56,12 @@ class Series(Model):
     kind: Kind
     count: int
     begun: int = 0  # the first so many need not be started: an earlier plan had the same
-    label: str = ""
-    other_labels: dict[int, str] = {}
+    groups: tuple[Group, ...] = (Group(),)
+    members: tuple[int, ...] = ()  # each task's group, if there are several
     share: float = 0  # of the progress bar, for the whole series
+
+    def group(self, index: int) -> Group:
+        return self.groups[self.members[index] if self.members else 0]
 
 
 class Outline(Model):
@@ -58,6 +73,8 @@ class Outline(Model):
     facts: Facts
     slots: int
     on_gpu: bool = False
+    build: str = ""
+    hosts: tuple[str, ...] = ()
     arrived: int = 0  # of a source that is not whole: its bytes so far, and the seconds that the look took
     seconds: float = 0
 
@@ -67,6 +84,12 @@ class Task(Model):
     kind: Kind
     index: int
     share: float
+    avoid: str | None = None  # the host on which another attempt is slow
+
+
+class Done(Model):
+    host: str
+    seconds: float = 0  # of encoding; none if the result was there
 
 
 class Release(Model):

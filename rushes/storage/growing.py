@@ -27,7 +27,11 @@ class Growing:
             return None
         finished, ended = [], plan.whole
         for series in (each for each in encode_series(plan) if each.kind != Kind.TEXT):
-            for folder in receipts.folders(self._asset_id, plan, [series]):
+            for index, folder in enumerate(receipts.folders(self._asset_id, plan, [series])):
+                if series.kind == Kind.CHUNK and plan.video.rungs[-1] not in plan.video.rungs_of(
+                    plan.video.chunks[index]
+                ):
+                    continue
                 if not (receipt := self._receipts.get(folder) or await receipts.winner(store, folder)):
                     ended = False
                     break
