@@ -62,7 +62,7 @@ def _reached(state: State, wanted: State | None) -> bool:
     return wanted in (None, state) or (state in _WAY and wanted in _WAY[: _WAY.index(state)])
 
 
-async def _wait(client: "AsyncClient", ids: list[str], wanted: State | None) -> tuple[list["Asset"], int]:
+async def waited(client: "AsyncClient", ids: list[str], wanted: State | None) -> tuple[list["Asset"], int]:
     """The assets, each when it has reached the state or stopped short, and the exit status."""
     from rushes.cli.display import follow
 
@@ -120,7 +120,7 @@ async def submit(
             if asset.state == State.UPLOADING and (path := local_file(source)):
                 await _upload(client, asset.id, path)
             ids.append(asset.id)
-        assets, exit_status = await _wait(client, ids, wait)
+        assets, exit_status = await waited(client, ids, wait)
     if folders and not wait:
         print(f"Follow them with: rushes batch status {shlex.quote(str(batch))}", file=sys.stderr)
     show(assets[0], as_json) if len(assets) == 1 and not folders else show_list(assets, as_json)
@@ -134,7 +134,7 @@ async def status(asset_id: AssetId, wait: Wait = None, as_json: Json = False) ->
     from rushes.cli.display import show
 
     async with connect() as client:
-        [asset], exit_status = await _wait(client, [asset_id], wait)
+        [asset], exit_status = await waited(client, [asset_id], wait)
     show(asset, as_json)
     return exit_status
 

@@ -14,7 +14,7 @@ from rushes.model.requests import NewAsset
 
 def local_file(source: str) -> Path | None:
     """The file that the argument names, or None if it is a URL."""
-    if source.lower().startswith(("http://", "https://", "s3://")):
+    if source.lower().startswith(("http://", "https://", "s3://", "rtmp://", "rtmps://", "srt://")):
         return None
     path = Path(source)
     try:

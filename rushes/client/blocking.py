@@ -71,6 +71,8 @@ class Client:
 
     create = _call(AsyncClient.create)
     submit = _call(AsyncClient.submit)
+    record = _call(AsyncClient.record)
+    stop = _call(AsyncClient.stop)
     upload = _call(AsyncClient.upload)
     ticket = _call(AsyncClient.ticket)
     direct_upload = _call(AsyncClient.direct_upload)

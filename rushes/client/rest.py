@@ -50,6 +50,11 @@ class AsyncClient(Functions, Moderating):
         await self.upload(asset.id, path)
         return await self.get(asset.id)
 
+    async def record(self, /, url: str, seconds: float | None = None, wait_seconds: float = 60, **fields: Any) -> Asset:
+        """Create an asset from a live stream. `fields` are those of NewAsset."""
+        terms = {"seconds": seconds, "wait_seconds": wait_seconds}
+        return await self.create(parse(requests.NewAsset, {"url": url, "record": terms, **fields}, "record"))
+
     async def upload(self, asset_id: str, path: Path, on_bytes: Callable[[int], None] = lambda _: None) -> None:
         """Send the file, or what is missing of it. A broken connection resumes."""
         tries, reached = 0, 0
@@ -135,6 +140,10 @@ class AsyncClient(Functions, Moderating):
 
     async def cancel(self, asset_id: str) -> Asset:
         return await self._asset("POST", asset_id, "cancel")
+
+    async def stop(self, asset_id: str) -> Asset:
+        """End a recording, which keeps what it has."""
+        return await self._asset("POST", asset_id, "stop", repeatable=True)
 
     async def retry(self, asset_id: str, source: requests.SourceRequest | None = None) -> Asset:
         return await self._asset("POST", asset_id, "retry", body=source)

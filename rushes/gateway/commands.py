@@ -25,10 +25,14 @@ class Commands(Creation):
         asset = await self._as(Role.SUBMIT, caller, asset_id)
         return await self._send(caller, asset, names.CANCEL_UPDATE, caller.actor)
 
+    async def stop(self, caller: Caller, asset_id: str) -> Asset:
+        asset = await self._as(Role.SUBMIT, caller, asset_id)
+        return await self._send(caller, asset, names.STOP_UPDATE, caller.actor)
+
     async def retry(self, caller: Caller, asset_id: str, request: SourceRequest) -> Asset:
         asset = await self._as(Role.SUBMIT, caller, asset_id)
-        retry = Retry(actor=caller.actor, intake=await self._intake(caller, asset.id, request, asset.stored_bytes))
-        return await self._send(caller, asset, names.RETRY_UPDATE, retry)
+        intake = await self._intake(caller, asset.id, request, asset.stored_bytes, asset.intake.recording)
+        return await self._send(caller, asset, names.RETRY_UPDATE, Retry(actor=caller.actor, intake=intake))
 
     async def withdraw(self, caller: Caller, asset_id: str) -> Asset:
         asset = await self._as(Role.REVIEW, caller, asset_id)

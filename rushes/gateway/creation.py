@@ -18,6 +18,7 @@ from rushes.model.ids import new_id
 from rushes.model.job import Job, Save
 from rushes.model.policy import Policy
 from rushes.model.profile import Profile, named_profile
+from rushes.model.recording import Recording
 from rushes.model.requests import NewAsset, SourceRequest
 from rushes.model.state import State
 from rushes.storage import layout
@@ -41,12 +42,12 @@ class Creation(Views):
             captions=tuple(map(attachments.caption, request.subtitles)),
         )
         store, now = self.stores.of(job.asset_id).private, datetime.now(UTC)
-        intake = await self._intake(caller, job.asset_id, request, -attachments.size)
+        intake = await self._intake(caller, job.asset_id, request, -attachments.size, request.record)
         await attachments.keep(store, layout.attachments(job.asset_id))
         asset = Asset(
             id=job.asset_id,
             state=State.INGESTING if intake.link else State.UPLOADING,
-            title=request.title or _title_from(request.url) or job.asset_id,
+            title=request.title or _title_from(None if request.record else request.url) or job.asset_id,
             tenant=caller.tenant,
             approvals_needed=0 if job.policy.review.when == "none" else job.policy.review.approvers,
             playback=job.policy.publish.playback,
@@ -107,7 +108,9 @@ class Creation(Views):
         quota = self.config.tenant(caller.tenant).quota
         return None if quota is None else quota - (await usage.read(self.catalog.database, caller.tenant))[0]
 
-    async def _intake(self, caller: Caller, asset_id: str, request: SourceRequest, freed: int = 0) -> Intake:
+    async def _intake(
+        self, caller: Caller, asset_id: str, request: SourceRequest, freed: int, recording: Recording | None
+    ) -> Intake:
         """`freed` is what the request gives back of the quota, or if negative, takes besides the source."""
         link = None
         if (room := await self._room(caller)) is not None:
@@ -116,12 +119,15 @@ class Creation(Views):
                 raise usage.over_quota(room)
         if request.url is not None:
             from rushes.storage.guard import Guard  # aiohttp is slow to import
+            from rushes.storage.live.address import stream_address
 
-            Guard.of(self.settings).check_url(request.url)
+            guard = Guard.of(self.settings)
+            stream_address(request.url, guard) if recording else guard.check_url(request.url)
             # A URL can hold a secret, so the history and the catalog get only its key.
             link = layout.link(asset_id, secrets.token_hex(8))
             await self.stores.of(asset_id).private.put(link, request.url.encode())
-        return Intake(link=link, size=request.size, sha256=request.sha256, md5=request.md5, room=room)
+        sums = {"sha256": request.sha256, "md5": request.md5}
+        return Intake(link=link, size=request.size, **sums, room=room, recording=recording if link else None)
 
 
 def _hashed(request: NewAsset) -> str:

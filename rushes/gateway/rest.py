@@ -107,6 +107,10 @@ def _command_routes(service: Service) -> APIRouter:
     async def cancel(caller: Who, asset_id: str) -> Asset:
         return await service.cancel(caller, asset_id)
 
+    @router.post("/stop")
+    async def stop_recording(caller: Who, asset_id: str) -> Asset:
+        return await service.stop(caller, asset_id)
+
     @router.post("/retry")
     async def retry(caller: Who, asset_id: str, body: requests.SourceRequest | None = None) -> Asset:
         return await service.retry(caller, asset_id, body or requests.SourceRequest())

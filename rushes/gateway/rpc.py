@@ -77,6 +77,7 @@ def _calls(service: Service) -> dict[str, Call]:
         "Approve": lambda who, r: service.decide(who, r.asset_id, True, _read(requests.Verdict, r)),
         "Reject": lambda who, r: service.decide(who, r.asset_id, False, _read(requests.Verdict, r)),
         "Cancel": lambda who, r: service.cancel(who, r.asset_id),
+        "StopRecording": lambda who, r: service.stop(who, r.asset_id),
         "Retry": on_asset(service.retry, requests.SourceRequest),
         "Withdraw": lambda who, r: service.withdraw(who, r.asset_id),
         "DeleteAsset": lambda who, r: service.delete(who, r.asset_id),

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from rushes.catalog import usage
 from rushes.catalog.catalog import Catalog
@@ -109,6 +109,10 @@ class Views:
         if done == 1:  # it is not waiting for the caller, so workers should be at it
             pulse = await self.runs.pulse(asset)
             done, notice = min(pulse.progress, 1) if asset.state in BUSY else done, pulse.notice
+        if (terms := asset.intake.recording) and not asset.intake.uploaded:
+            so_far = f"Recorded so far: {timedelta(seconds=round(done * terms.limit))}." if done else None
+            notice = " ".join(filter(None, [so_far, notice])) or "Waiting for the stream."
+            done = done if terms.seconds else 0
         elapsed = (datetime.now(UTC) - asset.state_since).total_seconds()
         eta = round(elapsed * (1 - done) / done, 1) if done > 0.01 else None
         return self._shown(caller, asset).replace(progress=round(done, 4), notice=notice, eta_seconds=eta)

@@ -11,6 +11,7 @@ from rushes.model.caller import Role
 from rushes.model.errors import Code
 from rushes.model.policy import When
 from rushes.model.profile import Profile
+from rushes.model.recording import Recording
 from rushes.model.state import State
 
 
@@ -53,7 +54,9 @@ ProfileChoice = Annotated[
 
 
 class SourceRequest(Strict):
-    url: str | None = Field(None, max_length=8192, description="An http, https or s3 URL to fetch.")
+    url: str | None = Field(
+        None, max_length=8192, description="An http, https or s3 URL to fetch, or a stream to record."
+    )
     size: int | None = Field(None, ge=0, le=limits.SOURCE_BYTES, description="Bytes that you will upload.")
     sha256: Annotated[str, _hex(64)] | None = None
     md5: Annotated[str, _hex(32)] | None = None
@@ -82,11 +85,14 @@ class NewAsset(SourceRequest):
     subtitles: tuple[Subtitles, ...] = Field((), max_length=limits.TRACKS)
     release_at: Moment | None = Field(None, description="It is not published before this time.")
     review: When | None = Field(None, description="In place of the policy's. This needs the admin role.")
+    record: Recording | None = Field(None, description="The url is a live stream: RTMP, SRT or HLS.")
 
     @model_validator(mode="after")
     def _has_source(self) -> Self:
         if self.url is None and self.size is None:
             raise ValueError("give the url to fetch, or the size of the upload")
+        if self.record and (self.url is None or self.sha256 or self.md5):
+            raise ValueError("a recording takes a url, and no checksum")
         return self
 
 

@@ -72,7 +72,8 @@ class _Follower:
             if data or name == "main":
                 await asyncio.to_thread((self._runner.folder / name).write_bytes, data)
                 stamp = int.from_bytes(found[1]) if (found := _STAMP.match(data)) else 0
-                inputs.append([*_GUARDS, "-itsoffset", f"{stamp / splice.CLOCK:.6f}", "-i", name])
+                known = ["-f", "mpegts"] if data[:1] == b"G" else []  # a short one would be taken for bare sound
+                inputs.append([*_GUARDS, *known, "-itsoffset", f"{stamp / splice.CLOCK:.6f}", "-i", name])
         apart = len(inputs) > 1
         streams = ["-map", "0:v:0?", "-map", "1:a?" if apart else "0:a?"]
         splicer = self._tape.splicer(after_break=segment.discontinuous or segment.number != self._tape.mark.segment)

@@ -80,7 +80,7 @@ def _master(found: dict[str, Any], url: str) -> Master:
     best = max(found["playlists"], key=lambda each: each["stream_info"].get("bandwidth", 0))
     group = best["stream_info"].get("audio")
     sounds = [each for each in found["media"] if each["type"] == "AUDIO" and each["group_id"] == group]
-    sound = max(sounds, key=lambda each: each.get("default") == "YES", default={}).get("uri")
+    sound = max(sounds, key=lambda each: each.get("default") == "YES").get("uri") if sounds else None
     return Master(urljoin(url, best["uri"]), urljoin(url, sound) if sound and sound != best["uri"] else None)
 
 

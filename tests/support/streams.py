@@ -1,0 +1,100 @@
+"""A real streaming server on loopback, something to put on air, and a judge of what was recorded."""
+
+import datetime
+import socket
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+
+import numpy as np
+import yaml
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from tests.support import clips, judge
+from tests.support.children import die_with_parent
+from tests.support.tools import tool
+from workers import toolchain
+from workers.devserver import free_port
+
+MEDIAMTX = toolchain.Tool("mediamtx", "mediamtx 1.17.*", suits=lambda _: False)  # its settings differ by version
+KEY, PASSPHRASE = "s3cr3t-stream-key", "s3cr3t passphrase"
+
+
+def programme(seconds):
+    """Numbered frames with B-frames, and a beep at every thirtieth."""
+    return clips.numbered(30, seconds), clips.beeping(seconds), clips.X264, "-g 30 -sc_threshold 0 -c:a aac"
+
+
+def stretches(video, sound=None):
+    """The unbroken runs of frame numbers, once it is shown that frames come evenly and each beep with its frame."""
+    frames, times = judge.pictures(video, 16, 2)
+    numbers = (frames[:, 0] > 128) @ (2 ** np.arange(16))
+    assert np.abs(np.diff(times) - 1 / 30).max() < 0.003
+    runs = np.split(np.arange(len(numbers)), np.flatnonzero(np.diff(numbers) != 1) + 1)
+    beeps = judge.beep_times(sound or video)
+    for run in runs:
+        # The sound at a splice begins after a moment of silence, and can end a few frames early.
+        due = [times[at] for at in run[5:-5] if numbers[at] % 30 == 0]
+        assert due or len(run) < 40
+        assert [round(np.abs(beeps - time).min(), 3) for time in due if np.abs(beeps - time).min() > 0.02] == []
+    return [range(numbers[run[0]], numbers[run[-1]] + 1) for run in runs]
+
+
+class Station:
+    def __init__(self, folder):
+        self.certificate = folder / "server.crt"
+        self.ports = {name: free_port() for name in ("rtmp", "rtmps", "hls", "srt")}
+        self.urls = {
+            "rtmp": f"rtmp://localhost:{self.ports['rtmp']}/live/{KEY}",
+            "rtmps": f"rtmps://localhost:{self.ports['rtmps']}/live/{KEY}",
+            "srt": f"srt://localhost:{self.ports['srt']}?streamid=#!::m=request,r=live/{KEY}&passphrase="
+            + PASSPHRASE.replace(" ", "%20"),
+            "hls": f"http://127.0.0.1:{self.ports['hls']}/live/{KEY}/index.m3u8",
+        }
+
+    @contextmanager
+    def on_air(self, clip, start=0):
+        url = f"rtmp://127.0.0.1:{self.ports['rtmp']}/live/{KEY}"
+        words = [tool(toolchain.FFMPEG), "-v", "error", "-nostdin", "-re", "-ss", str(start), "-i", clip]
+        with _process([*words, "-c", "copy", "-f", "flv", url]):
+            yield
+
+
+@contextmanager
+def _process(words, **options):
+    with subprocess.Popen(words, preexec_fn=die_with_parent(), **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextmanager
+def station(folder):
+    made = Station(folder)
+    _certify(folder)
+    settings = {f"{name}Address": f"127.0.0.1:{port}" for name, port in made.ports.items()}
+    settings |= {"rtsp": False, "webrtc": False, "rtmpEncryption": "optional", "hlsAlwaysRemux": True}
+    settings |= {"hlsSegmentCount": 60, "paths": {"all_others": {"srtReadPassphrase": PASSPHRASE}}}
+    (folder / "mediamtx.yml").write_text(yaml.safe_dump(settings))
+    with (folder / "log").open("w") as log, _process([tool(MEDIAMTX)], cwd=folder, stdout=log) as server:
+        while True:
+            assert server.poll() is None, (folder / "log").read_text()
+            with suppress(ConnectionError), socket.create_connection(("127.0.0.1", made.ports["hls"])):
+                break
+            time.sleep(0.02)
+        yield made
+
+
+def _certify(folder):
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
+    name, day = x509.Name.from_rfc4514_string("CN=localhost"), datetime.timedelta(days=1)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    certificate = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
+    pem = serialization.Encoding.PEM
+    (folder / "server.crt").write_bytes(certificate.sign(key, hashes.SHA256()).public_bytes(pem))
+    (folder / "server.key").write_bytes(
+        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    )
