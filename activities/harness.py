@@ -4,12 +4,13 @@ import asyncio
 import time
 from contextvars import ContextVar
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import structlog
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
+from temporalio.service import RPCError
 from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
 
 from rushes.model.errors import Code, RushesError
@@ -25,6 +26,7 @@ _LIKELY_TO_RECUR = (Code.FFMPEG_FAILED, Code.BAD_OUTPUT)
 class _Progress:
     done: float = 0
     share: float = 1
+    lapsed: bool = False
 
 
 _progress: ContextVar[_Progress] = ContextVar("progress")
@@ -59,16 +61,22 @@ class _Inbound(ActivityInboundInterceptor):
         )
         _progress.set(progress := _Progress())
         limit = asyncio.timeout(None)
-        beside = () if info.is_local else (_beat(progress), _drain(progress, started, self._grace_seconds, limit))
+        beside = (
+            () if info.is_local else (_beat(progress, limit), _drain(progress, started, self._grace_seconds, limit))
+        )
         tasks = list(map(asyncio.create_task, beside))
         try:
             async with limit:
+                await _confirm_if_late(info)
                 result = await super().execute_activity(input)
         except RushesError as error:
             log.warning("failed", code=error.code.value, cause=error.message, ffmpeg=error.log)
             enough = error.code in _LIKELY_TO_RECUR and info.attempt >= 3
             raise ApplicationError(error.message, error.log, type=error.code.value, non_retryable=enough) from None
         except Exception as error:
+            if progress.lapsed:
+                log.warning("given up: this worker stood still for longer than its heartbeat timeout")
+                raise ApplicationError(Code.WORKER_LOST.message, type=Code.WORKER_LOST.value) from None
             if limit.expired():
                 log.info("handed back", done=round(progress.done, 2))
                 raise ApplicationError(
@@ -84,10 +92,27 @@ class _Inbound(ActivityInboundInterceptor):
         return result
 
 
-async def _beat(progress: _Progress) -> None:
+async def _confirm_if_late(info: activity.Info) -> None:
+    """A worker that was frozen gets tasks that others have long since done, and a later step may have undone.
+
+    Its clock may just be wrong, so Temporal is asked.
+    """
+    if info.heartbeat_timeout and datetime.now(UTC) - info.started_time > info.heartbeat_timeout:
+        try:
+            await activity.client().get_async_activity_handle(task_token=info.task_token).heartbeat(0)
+        except RPCError as error:
+            raise RushesError(Code.WORKER_LOST, f"The task reached this worker too late: {error.message}") from None
+
+
+async def _beat(progress: _Progress, limit: asyncio.Timeout) -> None:
     # This shows only that the worker lives. The runner watches ffmpeg, and sockets have their own timeouts.
+    allowed = (activity.info().heartbeat_timeout or timedelta.max).total_seconds()
     while True:
+        last = time.monotonic()
         await asyncio.sleep(BEAT_SECONDS)
+        if time.monotonic() - last > allowed:  # another has the task by now, so this one must not write any more
+            progress.lapsed = True
+            return limit.reschedule(0)
         activity.heartbeat(progress.done * progress.share)
 
 

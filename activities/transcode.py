@@ -23,6 +23,7 @@ from rushes.model.work import Done, Kind, Task
 from rushes.storage import layout, receipts
 from rushes.storage.ahead import open_source
 from rushes.storage.joined import Joined
+from rushes.storage.revisions import Checked
 from rushes.storage.store import Entry
 
 
@@ -63,10 +64,7 @@ class TranscodeActivities:
                 files = {h: (await store.get(layout.attachment(asset_id, h))).decode() for h in hashes}
                 return await convert_texts(runner, plan, await source(), files)
         made = await receipts.gather(store, asset_id, plan, [s for s in encode_series(plan) if s.kind != Kind.TEXT])
-
-        def joined(names: Sequence[str]) -> Joined:
-            return Joined(store, (Entry(made.files[n].key, made.files[n].size) for n in names))
-
+        joined = partial(Checked, store, made.files)
         match task.kind:
             case Kind.PICTURES:
                 return await finishing.make_pictures(runner, plan, made.product, joined)

@@ -1,5 +1,6 @@
 """What the activities that run ffmpeg work with."""
 
+import errno
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from activities.harness import report
 from rushes.media.runner import Runner
+from rushes.model.errors import Code, RushesError
 from rushes.model.plan import Plan
 from rushes.storage import layout
 from rushes.storage.source import Source
@@ -43,5 +45,10 @@ class Workshop:
 
     @contextmanager
     def runner(self, stall_seconds: float, share: float = 0) -> Iterator[Runner]:
-        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
-            yield Runner(self.ffmpeg, Path(folder), stall_seconds, lambda done: report(done, share))
+        try:
+            with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+                yield Runner(self.ffmpeg, Path(folder), stall_seconds, lambda done: report(done, share))
+        except OSError as error:
+            if error.errno != errno.ENOSPC:
+                raise
+            raise RushesError(Code.DISK_FULL) from None

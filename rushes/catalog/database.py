@@ -7,13 +7,17 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection, Table, create_engine, event, inspect, make_url, text
-from sqlalchemy.exc import InterfaceError, OperationalError
+from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 
 from rushes.catalog import schema
 from rushes.model.errors import Code, RushesError
 
 T = TypeVar("T")
 _MIGRATION_LOCK = 0x52555348
+# Left to the kernel, a server that vanishes holds a thread for a quarter of an hour, or for two hours.
+_POSTGRES_TIMEOUTS = {"connect_timeout": "10", "keepalives_idle": "10", "keepalives_interval": "5"}
+_POSTGRES_TIMEOUTS |= {"tcp_user_timeout": "20000"}
+IDLE_TRANSACTION_MS = 10_000
 
 
 class Database:
@@ -27,7 +31,9 @@ class Database:
             self.engine = create_engine(parsed, connect_args={"timeout": 30, "isolation_level": None})
             event.listen(self.engine, "connect", _prepare_sqlite)
         else:
-            self.engine = create_engine(parsed.set(drivername="postgresql+psycopg"), pool_pre_ping=True)
+            parsed = parsed.set(drivername="postgresql+psycopg", query={**_POSTGRES_TIMEOUTS, **parsed.query})
+            self.engine = create_engine(parsed, pool_pre_ping=True)
+            event.listen(self.engine, "connect", _prepare_postgres)
 
     async def read(self, work: Callable[[Connection], T]) -> T:
         return await asyncio.to_thread(self._transaction, work, False)
@@ -42,7 +48,7 @@ class Database:
                     # A reader that turns writer fails at once if another wrote meanwhile. This one waits.
                     connection.exec_driver_sql("BEGIN IMMEDIATE")
                 return work(connection)
-        except (OperationalError, InterfaceError) as error:
+        except (OperationalError, InterfaceError, InternalError) as error:
             raise RushesError(Code.UNAVAILABLE, "The catalog does not answer.") from error
 
     def insert(self, table: Table) -> Any:
@@ -82,3 +88,9 @@ def upgrade(connection: Connection, version: str = "head") -> None:
 def _prepare_sqlite(connection: Any, _: Any) -> None:
     connection.execute("PRAGMA journal_mode=WAL")
     connection.execute("PRAGMA foreign_keys=ON")
+
+
+def _prepare_postgres(connection: Any, _: Any) -> None:
+    # A process that freezes or is cut off in a transaction would keep its tenant's rows locked.
+    connection.execute(f"SET idle_in_transaction_session_timeout = {IDLE_TRANSACTION_MS}")
+    connection.commit()

@@ -66,6 +66,7 @@ class Publication:
         for revision in going:
             folder = f"{self._asset_id}/{revision}"
             folders[folder] = (await self._private.load(self._ledger(revision), Ledger)).keys
+            await self._origin.store.abort_uploads(folder)
             await self._origin.store.clear(folder)
         await self._front.purge(Stale(self._stable, folders, takedown=True))
         samples = [key for keys in folders.values() for key in sample(keys, 1)]

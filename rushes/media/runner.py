@@ -1,6 +1,8 @@
 """The one place where ffmpeg and ffprobe are run."""
 
 import asyncio
+import errno
+import os
 import re
 import time
 from collections import deque
@@ -22,6 +24,7 @@ log = structlog.get_logger()
 
 _NOISE = re.compile(r"http://127\.0\.0\.1:\d+/\w+| @ 0x[0-9a-f]+")
 _DAMAGE = re.compile(rb"Error submitting packet to decoder|Decoding error")
+_NO_SPACE = os.strerror(errno.ENOSPC)
 _TOO_MANY_DECODING_ERRORS = 69
 
 
@@ -141,6 +144,8 @@ class Runner:
             if process.returncode is None:
                 process.kill()  # its output is thrown away, so there is nothing for it to finish
                 await process.communicate()
+        if any(_NO_SPACE in line for line in tail):  # whatever its status, what it lacks says nothing of the source
+            raise RushesError(Code.DISK_FULL, log=tail)
         return Exit(await process.wait(), list(tail))
 
 

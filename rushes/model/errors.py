@@ -49,6 +49,7 @@ class Code(StrEnum):
     FFMPEG_FAILED = "ffmpeg_failed", "ffmpeg failed.", Route.RETRY, (500, "INTERNAL")
     FFMPEG_KILLED = "ffmpeg_killed", "ffmpeg was killed.", Route.RETRY, (500, "INTERNAL")
     FFMPEG_STALLED = "ffmpeg_stalled", "ffmpeg stopped making progress.", Route.RETRY, (500, "INTERNAL")
+    DISK_FULL = "disk_full", "The worker's scratch disk is full.", Route.RETRY, (503, "UNAVAILABLE")
     BAD_OUTPUT = "bad_output", "An encode did not match its plan.", Route.RETRY, (500, "INTERNAL")
     WORKER_LOST = "worker_lost", "The worker stopped answering.", Route.RETRY, (503, "UNAVAILABLE")
     HANDED_BACK = "handed_back", "The worker gave the task back.", Route.RETRY, (503, "UNAVAILABLE")

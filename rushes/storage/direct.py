@@ -8,13 +8,11 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from botocore.exceptions import ClientError
-
 from rushes.model.base import Model
 from rushes.model.errors import Code, RushesError
 from rushes.model.replies import DirectUpload, Part
 from rushes.storage import layout
-from rushes.storage.s3 import S3Store, errors, status_of
+from rushes.storage.s3 import S3Store, errors
 from rushes.storage.store import Missing
 
 PART = 16 * 2**20
@@ -93,14 +91,7 @@ class Direct:
         return parts
 
     async def _multipart(self, operation: str, upload: str, **parameters: Any) -> Any:
-        """None if the upload was completed or aborted meanwhile."""
-        with errors(self._key):
-            try:
-                return await self._store.call(operation, self._key, UploadId=upload, **parameters)
-            except ClientError as error:
-                if status_of(error) != 404:
-                    raise
-                return None
+        return await self._store.multipart(operation, self._key, upload, **parameters)
 
 
 def _missing(size: int, stored: dict[int, Any]) -> list[tuple[int, int, int]]:

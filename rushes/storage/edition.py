@@ -6,12 +6,11 @@ from typing import Self
 
 from rushes.media import aes
 from rushes.media.manifests import STABLE
-from rushes.model.errors import Code, RushesError
 from rushes.model.revision import Revision
 from rushes.storage import layout, revisions
 from rushes.storage.headers import public_headers
-from rushes.storage.receipts import WIDTH, disown
-from rushes.storage.store import Store
+from rushes.storage.receipts import WIDTH
+from rushes.storage.store import IN_PARTS_FROM, Store
 from rushes.tasks import bounded
 
 _CLEAR_BESIDE_AES = ("master.m3u8", "subtitles/", "own-poster.")
@@ -58,16 +57,9 @@ class Edition:
         if name in self._playlists:
             yield self._playlists[name]
             return
-        blocks = revisions.checked(self._store, self.files[name])
-        try:
-            async for block in (
-                aes.encrypted(blocks, self._key, self._numbers[name]) if name in self._numbers else blocks
-            ):
-                yield block
-        except RushesError as error:
-            if error.code == Code.DAMAGED_OBJECT:
-                await disown(self._store, self.files[name].key, name)
-            raise
+        blocks = revisions.checked_or_disowned(self._store, name, self.files[name])
+        async for block in aes.encrypted(blocks, self._key, self._numbers[name]) if name in self._numbers else blocks:
+            yield block
 
     async def get(self, name: str) -> bytes:
         return b"".join([block async for block in self.read(name)])
@@ -95,6 +87,8 @@ class Edition:
         largest_first = sorted(self.files, key=lambda name: -self.files[name].size)
         for turn in range(3):
             await bounded((name for name in largest_first if _turn(name) == turn), WIDTH, copy)
+        if any(self._size(name) >= IN_PARTS_FROM for name in largest_first[:1]):
+            await target.abort_uploads(self.folder)
         await target.flush(f"{self.folder}/{name}" for name in self.files)
 
 

@@ -1,8 +1,10 @@
 import asyncio
 import errno
+import fcntl
 import hashlib
 import os
 import secrets
+import time
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,6 +22,7 @@ class FolderStore(Store):
 
     def __init__(self, root: Path) -> None:
         self.root = root.absolute()
+        self._has_written = False
 
     def path(self, key: str) -> Path:
         if self.check(key).startswith(".") or "/." in key:  # our own unfinished files
@@ -112,11 +115,23 @@ class FolderStore(Store):
     def _draft(self) -> Iterator[BinaryIO]:
         path = self.root / f".draft-{secrets.token_hex(8)}"
         path.parent.mkdir(parents=True, exist_ok=True)
+        if not self._has_written:
+            self._has_written = True
+            self._remove_dead_drafts()
         try:
             with path.open("wb") as file:
+                fcntl.flock(file, fcntl.LOCK_EX)
                 yield file
         finally:
             path.unlink(missing_ok=True)
+
+    def _remove_dead_drafts(self) -> None:
+        """A writer's lock ends with its process. A new draft that is still empty may be about to be locked."""
+        for path in self.root.glob(".draft-*"):
+            with suppress(OSError), path.open("r+b") as file:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                if path.stat().st_size or time.time() - path.stat().st_mtime > 60:
+                    path.unlink()
 
     def _commit(self, file: BinaryIO, key: str, move: Callable[[str, Path], None]) -> None:
         file.flush()

@@ -20,7 +20,10 @@ class Joined:
         while start < end:
             index = bisect_right(self._starts, start) - 1
             base, stop = self._starts[index], min(end, self._starts[index + 1])
-            async with aclosing(self._store.read(self._entries[index].key, start - base, stop - base)) as part:
+            async with aclosing(self._read_part(index, start - base, stop - base)) as part:
                 async for block in part:
                     yield block
             start = stop
+
+    def _read_part(self, index: int, start: int, end: int) -> AsyncGenerator[bytes, None]:
+        return self._store.read(self._entries[index].key, start, end)

@@ -8,6 +8,7 @@ from rushes.storage.folder import FolderStore
 from rushes.storage.source import Source
 from rushes.storage.store import Store
 from rushes.storage.stores import Stores
+from rushes.tasks import together
 
 if TYPE_CHECKING:
     from rushes.storage.direct import Direct
@@ -32,7 +33,12 @@ async def discard_upload(store: Store, asset_id: str, generation: int) -> None:
         await store.clear(source.folder)
 
 
+async def _abort_uploads(store: Store, asset_id: str) -> None:
+    await together(*map(store.abort_uploads, (layout.asset(asset_id), layout.quarantined(asset_id))))
+
+
 async def discard_unfinished(store: Store, asset_id: str, intake: Intake) -> None:
+    await _abort_uploads(store, asset_id)
     for generation in range(1, intake.generation + 1):
         # An upload that is whole is a source, even if it was cancelled before it was hashed.
         whole = generation == intake.generation and intake.uploaded
@@ -42,6 +48,7 @@ async def discard_unfinished(store: Store, asset_id: str, intake: Intake) -> Non
 
 async def erase(stores: Stores, asset_id: str, generations: int) -> None:
     """It must have been taken down: this erases the record of where it was published."""
+    await _abort_uploads(stores.private, asset_id)
     for generation in range(1, generations + 1):
         await discard_upload(stores.private, asset_id, generation)
     await stores.private.clear(layout.quarantined(asset_id))

@@ -47,11 +47,6 @@ def receipt_of(key: str, name: str) -> str:
     return f"{key.removesuffix(f'/{name}').rpartition('/')[0]}/receipt.json"
 
 
-async def disown(store: Store, key: str, name: str) -> None:
-    """Forget the attempt that made a damaged file, so that a retry does its task again."""
-    await store.delete([receipt_of(key, name)])
-
-
 def folders(asset_id: str, plan: Plan, series: Iterable[Series]) -> Iterator[str]:
     """Where the tasks' results lie."""
     tasks = ((each.kind, index) for each in series for index in range(each.count))

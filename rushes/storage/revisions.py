@@ -2,8 +2,8 @@
 
 import asyncio
 import hashlib
-from collections.abc import AsyncIterator, Collection, Mapping
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
+from contextlib import aclosing, suppress
 
 from rushes.media.manifests import describe, needless_rungs, quality
 from rushes.media.outline import encode_series, finish_series
@@ -14,8 +14,9 @@ from rushes.model.plan import Plan
 from rushes.model.revision import Revision, Stored
 from rushes.model.work import Made
 from rushes.storage import layout
+from rushes.storage.joined import Joined
 from rushes.storage.receipts import WIDTH, gather, receipt_of
-from rushes.storage.store import Store
+from rushes.storage.store import Entry, Missing, Store
 from rushes.tasks import bounded
 
 
@@ -75,15 +76,44 @@ async def load(store: Store, asset_id: str, revision_id: str) -> Revision:
     return Revision.model_validate_json(data)
 
 
-async def checked(store: Store, file: Stored) -> AsyncIterator[bytes]:
-    """The file's bytes. If they are not the reviewed ones this raises at the end, so no copy is committed."""
-    digest = hashlib.sha256()
+async def checked(store: Store, file: Stored) -> AsyncGenerator[bytes, None]:
+    """The file's bytes. If they are not the reviewed ones, this raises before the last, so no copy is committed."""
+    digest, held = hashlib.sha256(), b""
     async with aclosing(store.read(file.key)) as blocks:
         async for block in blocks:
             await asyncio.to_thread(digest.update, block)
-            yield block
+            if held:
+                yield held
+            held = block
     if digest.hexdigest() != file.sha256:
         raise RushesError(Code.DAMAGED_OBJECT, f"{file.key} has changed since it was made.")
+    yield held
+
+
+async def checked_or_disowned(store: Store, name: str, file: Stored) -> AsyncGenerator[bytes, None]:
+    """The task that made a damaged file is forgotten, so that a retry does it again."""
+    try:
+        async with aclosing(checked(store, file)) as blocks:
+            async for block in blocks:
+                yield block
+    except RushesError as error:
+        if error.code == Code.DAMAGED_OBJECT:
+            await store.delete([receipt_of(file.key, name)])
+        raise
+
+
+class Checked(Joined):
+    """Named files read as one. Each that is read whole is checked, or damage would pass into what is made of it."""
+
+    def __init__(self, store: Store, files: Mapping[str, Stored], names: Sequence[str]) -> None:
+        super().__init__(store, (Entry(files[name].key, files[name].size) for name in names))
+        self._files, self._names = files, names
+
+    def _read_part(self, index: int, start: int, end: int) -> AsyncGenerator[bytes, None]:
+        name = self._names[index]
+        if end - start < self._files[name].size:
+            return super()._read_part(index, start, end)
+        return checked_or_disowned(self._store, name, self._files[name])
 
 
 async def export(store: Store, files: Mapping[str, Stored], target: Store, folder: str = "") -> None:
@@ -96,10 +126,15 @@ async def export(store: Store, files: Mapping[str, Stored], target: Store, folde
 
 
 async def quarantine(store: Store, asset_id: str, decision: Decision) -> None:
-    """Set the rejected revision aside, whole and playable, with the reason beside it."""
+    """Set the rejected revision aside, with the reason beside it. As it is: damage may be why it was rejected."""
     folder = layout.quarantine(asset_id, decision.revision)
+
+    async def copy(named: tuple[str, Stored]) -> None:
+        with suppress(Missing):
+            await store.put(f"{folder}/{named[0]}", store.read(named[1].key))
+
     if not await store.find(f"{folder}/decision.json", Decision):
-        await export(store, (await load(store, asset_id, decision.revision)).files, store, folder)
+        await bounded((await load(store, asset_id, decision.revision)).files.items(), WIDTH, copy)
     await store.put(f"{folder}/decision.json", decision.to_json())
 
 

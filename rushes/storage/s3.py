@@ -1,18 +1,22 @@
 import asyncio
+import base64
+import hashlib
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterable, Iterator
 from contextlib import AsyncExitStack, contextmanager, suppress
 from typing import Any
 
 import aiohttp
+import structlog
 from aiobotocore.config import AioConfig
 from aiobotocore.session import AioSession
 from botocore.exceptions import BotoCoreError, ClientError
 
 from rushes.model.config import S3Access
 from rushes.model.errors import Code, RushesError
-from rushes.storage.store import BLOCK, Entry, Headers, Missing, Store
+from rushes.storage.store import BLOCK, IN_PARTS_FROM, Entry, Headers, Missing, Store
 
-_PART = 8 * 2**20
+log = structlog.get_logger()
+_PART = IN_PARTS_FROM
 _PARTS_PER_STEP = 1000  # an upload has 10,000 parts at most, so they grow as it goes
 _R2_PART = 32 * 2**20  # R2 wants all parts but the last of one size, so there they cannot grow
 _KEYS_PER_DELETE = 1000
@@ -73,6 +77,10 @@ class S3Store(Store):
         client = await self._client(self._access.endpoint)
         if key is not None:
             parameters["Key"] = self._full(key)
+        if "Body" in parameters:
+            # Without it, SeaweedFS stores an empty object when the connection breaks before the body's first byte.
+            digest = await asyncio.to_thread(hashlib.md5, parameters["Body"], usedforsecurity=False)
+            parameters["ContentMD5"] = base64.b64encode(digest.digest()).decode()
         return await getattr(client, operation)(Bucket=self._bucket, **parameters)
 
     async def put(self, key: str, data: bytes | AsyncIterable[bytes], headers: Headers | None = None) -> None:
@@ -100,6 +108,34 @@ class S3Store(Store):
             with suppress(Exception):
                 await self.call("abort_multipart_upload", key, UploadId=upload)
             raise
+
+    async def abort_uploads(self, folder: str) -> None:
+        query = {"Prefix": f"{self._full(folder)}/"}
+        with errors(folder):
+            while True:
+                try:
+                    page = await self.call("list_multipart_uploads", **query)
+                except ClientError as error:
+                    if status_of(error) != 403:
+                        raise
+                    log.warning("unfinished uploads stay: the store does not allow listing them", folder=folder)
+                    return
+                for upload in page.get("Uploads", ()):
+                    key = upload["Key"].removeprefix(self._prefix)
+                    await self.multipart("abort_multipart_upload", key, upload["UploadId"])
+                if not page.get("IsTruncated"):
+                    return
+                query |= {"KeyMarker": page.get("NextKeyMarker", ""), "UploadIdMarker": page["NextUploadIdMarker"]}
+
+    async def multipart(self, operation: str, key: str, upload: str, **parameters: Any) -> Any:
+        """None if the upload was completed or aborted meanwhile."""
+        with errors(key):
+            try:
+                return await self.call(operation, key, UploadId=upload, **parameters)
+            except ClientError as error:
+                if status_of(error) != 404:
+                    raise
+                return None
 
     async def create(self, key: str, data: bytes) -> bool:
         with errors(key):

@@ -9,6 +9,7 @@ from rushes.model.errors import Code, RushesError
 from rushes.model.revision import Stored
 
 BLOCK = 2**20
+IN_PARTS_FROM = 8 * 2**20  # a smaller object is written in one request
 
 
 class Entry(NamedTuple):
@@ -66,6 +67,9 @@ class Store(ABC):
 
     async def flush(self, keys: Iterable[str]) -> None:  # noqa: B027
         """What was adopted is durable after this."""
+
+    async def abort_uploads(self, folder: str) -> None:  # noqa: B027
+        """Drop what writers that were killed had begun below the folder. No listing shows it, but it is billed."""
 
     async def get(self, key: str) -> bytes:
         async with aclosing(self.read(key)) as blocks:

@@ -1,5 +1,6 @@
 import asyncio
 import os
+import threading
 from datetime import UTC, datetime, timedelta
 
 import psycopg
@@ -165,4 +166,24 @@ async def test_an_upgrade_makes_earlier_assets_searchable(url):
     await database.migrate()
     found = await database.read(lambda c: c.execute(schema.assets.select()).one())
     assert (found.folded_title, found.priority) == ("strasse", 1)
+    database.engine.dispose()
+
+
+async def test_a_process_that_freezes_in_a_transaction_loses_its_locks(server, monkeypatch):
+    monkeypatch.setattr("rushes.catalog.database.IDLE_TRANSACTION_MS", 300)
+    database, locked, passed = Database(f"{server}/postgres"), threading.Event(), threading.Event()
+
+    def lock(connection):
+        connection.exec_driver_sql("SELECT pg_advisory_xact_lock(1)")
+
+    def freeze(connection):
+        lock(connection)
+        locked.set()
+        assert passed.wait(20)
+
+    frozen = asyncio.create_task(database.write(freeze))
+    await asyncio.to_thread(locked.wait)
+    await database.write(lock)
+    passed.set()
+    assert await refusal(frozen) == "unavailable"
     database.engine.dispose()

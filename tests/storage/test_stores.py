@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from rushes.model.config import Watch
+from rushes.model.config import S3Access, Watch
 from rushes.model.errors import Code, RushesError
 from rushes.storage import ahead
 from rushes.storage.folder import FolderStore
@@ -137,3 +137,41 @@ async def test_a_watched_bucket_may_hold_odd_keys(bucket):
     [moved] = await inbox.files()
     assert moved.name.startswith("taken/")
     await asyncio.gather(inbox.close(), writer.close())
+
+
+async def test_uploads_that_a_killed_writer_left_are_aborted(s3, bucket):
+    store = S3Store(f"s3://{bucket}/left")
+    for key in ("a/1", "a/b/2", "ab/3"):
+        await store.call("create_multipart_upload", key)
+    await store.abort_uploads("a")
+    await store.close()
+    assert [each["Key"] for each in s3.client.list_multipart_uploads(Bucket=bucket)["Uploads"]] == ["left/ab/3"]
+
+
+async def test_the_draft_of_a_dead_writer_goes_and_that_of_a_live_one_stays(tmp_path):
+    async def slowly():
+        yield bytes(2**20)
+        (tmp_path / ".draft-dead").write_bytes(b"half")
+        await FolderStore(tmp_path).put("other", b"")
+        yield b"end"
+
+    await FolderStore(tmp_path).put("slow", slowly())
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["other", "slow"]
+
+
+async def test_a_write_that_breaks_off_before_its_body_stores_nothing(s3, bucket):
+    async def pass_on_only_the_head(reader, writer):
+        answer, store = await asyncio.open_connection("127.0.0.1", int(s3.endpoint.rpartition(":")[2]))
+        store.write(await reader.readuntil(b"\r\n\r\n"))
+        store.write_eof()
+        await answer.read()
+        store.close()
+        writer.close()
+
+    async with await asyncio.start_server(pass_on_only_the_head, "127.0.0.1", 0) as server:
+        endpoint = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        store = S3Store(f"s3://{bucket}/cut", S3Access(endpoint=endpoint))
+        with pytest.raises(RushesError):
+            await store.create("receipt", b"{}")
+        await store.close()
+    assert "Contents" not in s3.client.list_objects_v2(Bucket=bucket, Prefix="cut/")
