@@ -1,7 +1,6 @@
 """A plan's tasks, on the cpu and gpu queues."""
 
 import time
-from collections.abc import Sequence
 from functools import partial
 
 import structlog
