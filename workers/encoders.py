@@ -3,7 +3,7 @@
 import asyncio
 import tempfile
 from collections.abc import AsyncIterator, Callable, Collection
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import structlog
 from temporalio.client import Client
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
+from activities.function import FunctionActivities
 from activities.plan import PlanActivities
 from activities.transcode import TranscodeActivities
 from activities.workshop import Workshop
@@ -26,6 +27,7 @@ from rushes.model.pools import build_queue
 from rushes.settings import Settings
 from rushes.storage.stores import Stores
 from workers import toolchain
+from workers.functions import BuiltInHosts
 from workers.queues import activities_of, new_worker
 from workers.scratch import scratch_folder
 from workers.slots import Slots
@@ -53,12 +55,13 @@ async def encoders(
             if not device:
                 return []
             shop = Workshop(stores, ffmpeg, scratch, slots.count, settings.host, build)
+            groups = PlanActivities(shop, roster), TranscodeActivities(shop), FunctionActivities(shop, hosts.host)
             return [
                 new_worker(
                     settings,
                     client,
                     name,
-                    activities=activities_of(PlanActivities(shop, roster), TranscodeActivities(shop)),
+                    activities=activities_of(*groups),
                     identity=Member.here(settings.host, slots.count, device, build).identity(),
                     tuner=slots.tuner(),
                     activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),  # each poll holds a slot
@@ -66,7 +69,8 @@ async def encoders(
                 for name in ([queue] if alone else [queue, build_queue(queue, build)])
             ]
 
-        yield hire
+        async with aclosing(hosts := BuiltInHosts(settings, scratch)):
+            yield hire
 
 
 async def _card(ffmpeg: Path, scratch: Path) -> tuple[str | None, int | None]:

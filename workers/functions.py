@@ -1,9 +1,8 @@
 """The workers of the operator's functions, one for each queue, and the built-in functions of those that encode."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Collection
-from contextlib import AsyncExitStack, asynccontextmanager
-from functools import cache
+from collections.abc import Collection
+from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,19 +33,20 @@ if TYPE_CHECKING:
 log = structlog.get_logger()
 
 
-@asynccontextmanager
-async def built_in_hosts(settings: Settings, scratch: Path) -> AsyncIterator[Callable[[FunctionId], "Host"]]:
-    async with AsyncExitStack() as held:
+class BuiltInHosts:
+    def __init__(self, settings: Settings, scratch: Path) -> None:
+        self._settings, self._scratch = settings, scratch
+        self._loaded: BuiltIns | None = None
 
-        @cache
-        def loaded() -> "BuiltIns":
-            from rushes.flows.functions.built_in import BuiltIns
+    def host(self, function: FunctionId) -> "Host":
+        from rushes.flows.functions.built_in import BuiltIns
 
-            hosts = BuiltIns(load_config(settings.config).models, scratch)
-            held.push_async_callback(hosts.close)
-            return hosts
+        self._loaded = self._loaded or BuiltIns(load_config(self._settings.config).models, self._scratch)
+        return self._loaded.host(function)
 
-        yield lambda function: loaded().host(function)
+    async def aclose(self) -> None:
+        if self._loaded:
+            await self._loaded.close()
 
 
 def wanted_functions(settings: Settings, queues: Collection[str]) -> dict[FunctionId, Hosted]:

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rushes.cli import assets, batches, fleet, moderation, revising, tenant
+from rushes.cli import assets, batches, fleet, functions, moderation, revising, tenant
 from rushes.cli.frame import FAILED, REJECTED, Json, Md5, ProfileOption, Sha256, SubtitleFiles, command
 from rushes.model.names import DEFAULT_PORT, Queue
 from rushes.model.state import State
-from workers import keys, pausing, pooling, scaling
+from workers import keys, pausing, pooling, scaling, trying
 
 if TYPE_CHECKING:
     from rushes.settings import LocalStack, Settings
@@ -36,6 +36,8 @@ app.add_typer(pausing.app)
 app.add_typer(tenant.app)
 app.add_typer(fleet.app)
 app.add_typer(scaling.app)
+functions.function.add_typer(trying.app)
+app.add_typer(functions.app)
 app.add_typer(batches.app, name="batch")
 app.add_typer(keys.app, name="keys")
 app.add_typer(pooling.app, name="pool")
@@ -125,7 +127,9 @@ async def up(
 async def worker(
     queue: Annotated[
         list[str] | None,
-        typer.Option(metavar="control|io|cpu|gpu|pool-NAME", help="Can be repeated. By default, all but pools."),
+        typer.Option(
+            metavar="control|io|cpu|gpu|pool-NAME|fn-NAME", help="Can be repeated. By default, all but pools."
+        ),
     ] = None,
     more: Annotated[list[str] | None, typer.Argument(hidden=True)] = None,  # as in --queue io cpu
 ) -> None:

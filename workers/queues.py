@@ -21,15 +21,17 @@ from rushes.catalog.catalog import Catalog
 from rushes.gateway.service import Service
 from rushes.model.errors import Code, RushesError
 from rushes.model.fleet import IO_SLOTS
+from rushes.model.function import QUEUE_PREFIX
 from rushes.model.names import FETCH_QUEUE, Queue
 from rushes.model.pools import POOL_NAME, pool_of, pool_queue
 from rushes.settings import Settings
 from rushes.storage.stores import Stores
 from workflows.asset import AssetWorkflow
+from workflows.call import CallWorkflow
 from workflows.encoding import EncodingWorkflow
 from workflows.watch import WatchWorkflow
 
-WORKFLOWS = [AssetWorkflow, WatchWorkflow, EncodingWorkflow]
+WORKFLOWS = [AssetWorkflow, CallWorkflow, WatchWorkflow, EncodingWorkflow]
 # Importing these anew for every run would cost more than the run. The sandbox still guards their calls.
 RUNNER = SandboxedWorkflowRunner(restrictions=SandboxRestrictions.default.with_passthrough_all_modules())
 _BUILD = version("rushes")
@@ -86,8 +88,10 @@ def new_worker(settings: Settings, client: Client, queue: str, **options: Any) -
 
 def check_queues(queues: Collection[str]) -> None:
     for queue in queues:
+        if queue.startswith(QUEUE_PREFIX):
+            continue  # only the config can tell
         if queue not in list(Queue) and not re.match(POOL_NAME, pool_of(queue) or ""):
-            known = ", ".join([*Queue, pool_queue("NAME")])
+            known = ", ".join([*Queue, pool_queue("NAME"), f"{QUEUE_PREFIX}NAME"])
             raise RushesError(Code.INVALID_REQUEST, f"There is no queue {queue!r}. There are: {known}.")
 
 

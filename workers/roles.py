@@ -23,6 +23,7 @@ from rushes.storage.stores import Stores
 from rushes.tasks import together
 from workers.crew import Crew, serve_until
 from workers.encoders import encoders
+from workers.functions import serve_functions
 from workers.queues import build_workers
 from workers.upkeep import keep_up
 
@@ -53,7 +54,7 @@ async def work(settings: Settings, client: Client, queues: Collection[str], stop
     async with AsyncExitStack() as held:
         stores, catalog = await held.enter_async_context(opened(settings, Queue.CONTROL in queues or watching))
         workers = await held.enter_async_context(build_workers(settings, client, stores, catalog, queues))
-        jobs = [serve_until(workers, stop)]
+        jobs = [serve_until(workers, stop), serve_functions(settings, client, stores, queues, stop)]
         if encoding := list(filter(encodes, queues)):
             hire = await held.enter_async_context(encoders(settings, client, stores, queues))
             jobs.append(Crew(stores.private, settings.host, encoding, hire).run(stop))

@@ -3,20 +3,21 @@
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack, aclosing, contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from rushes.cli.frame import Json, command, printable
-from rushes.cli.functions import FunctionArgument, Input, function, read_input, show_outcome, show_signatures
+from rushes.cli.functions import FunctionArgument, Input, read_input, show_outcome, show_signatures
 from rushes.model.errors import Code, RushesError
 
+app = typer.Typer()
 ConfigFile = Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="By default, RUSHES_CONFIG.")]
 
 
-@function.command()
+@app.command()
 @command
 async def check(config: ConfigFile = None, as_json: Json = False) -> None:
     """Load the config's functions and list them. If one reads frames or sound, see that ffmpeg is there."""
@@ -37,7 +38,7 @@ async def check(config: ConfigFile = None, as_json: Json = False) -> None:
     show_signatures(found, as_json)
 
 
-@function.command("try")
+@app.command("try")
 @command
 async def try_function(
     name: FunctionArgument,
@@ -49,6 +50,7 @@ async def try_function(
 ) -> None:
     """Call a function of the config, or a built-in one, on this machine. It needs no stack."""
     from rushes.flows.functions.configured import configured, hosting
+    from rushes.logs import configure_logs
     from rushes.media.runner import Runner
     from rushes.model.base import parse
     from rushes.model.function import BUILT_IN, Call, FunctionId
@@ -58,10 +60,11 @@ async def try_function(
     from rushes.storage.footage import store_file
     from rushes.storage.stores import Stores
     from workers import toolchain
-    from workers.functions import built_in_hosts, ffmpeg_for
+    from workers.functions import BuiltInHosts, ffmpeg_for
     from workers.scratch import scratch_folder
 
     settings = load_settings()
+    configure_logs(settings.log_level or "error")
     settings.config = config or settings.config
     call = parse(Call, {"function": name, "input": read_input(given), "tenant": "default", "step": name}, "call")
     wanted, known = FunctionId.of(name), configured(settings.config)
@@ -69,7 +72,7 @@ async def try_function(
         scratch = held.enter_context(scratch_folder(settings.scratch_root))
         with _log_shown():
             if wanted.name in BUILT_IN:
-                host = (await held.enter_async_context(built_in_hosts(settings, scratch)))(wanted)
+                host = (await held.enter_async_context(aclosing(BuiltInHosts(settings, scratch)))).host(wanted)
                 ffmpeg = await toolchain.find(toolchain.FFMPEG, settings.ffmpeg)
             elif settings.config and wanted in known:
                 host = await held.enter_async_context(hosting(wanted, known[wanted], settings.config, scratch))

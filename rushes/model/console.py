@@ -6,6 +6,7 @@ from typing import Literal
 from rushes.model.asset import Asset
 from rushes.model.base import Model
 from rushes.model.caller import Claim
+from rushes.model.function import Finding
 from rushes.model.requests import Approvals, Grounds
 
 
@@ -25,17 +26,9 @@ class Decisions(Approvals, Grounds):
     approved: bool
 
 
-class Finding(Model):
-    """Something for the reviewer to look at. Without times, in seconds, it is about the whole asset."""
-
-    kind: str
-    label: str
-    start: float | None = None
-    end: float | None = None
-
-
 class Inspection(Model):
     findings: list[Finding]
+    files: dict[str, int] = {}  # that functions wrote
     source: dict[str, str] = {}  # what the probe saw, beyond the asset's facts
     tags: dict[str, str] = {}
 

@@ -1,11 +1,12 @@
 """From a typed Python function to one that flows can call. Its parameters are the input, and its hints the schema."""
 
 import inspect
+import json
 from collections.abc import Callable
 from functools import update_wrapper
-from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints, overload
+from typing import Annotated, Any, Generic, ParamSpec, TypeVar, get_type_hints, overload
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError, create_model
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, create_model
 
 from rushes.flows.functions.protocol import Context
 from rushes.model.base import explain
@@ -14,6 +15,7 @@ from rushes.model.hosting import Declaration, Frames, Sound
 
 P = ParamSpec("P")
 R = TypeVar("R")
+_FIELD = "given_"
 
 
 class Function(Generic[P, R]):
@@ -29,8 +31,9 @@ class Function(Generic[P, R]):
                 raise TypeError(f"{body.__name__}: `{parameter}` must be a named parameter with a type hint.")
             if hints[name] is Context:
                 self._wants_context.append(name)
-            else:
-                fields[name] = (hints[name], ... if parameter.default is parameter.empty else parameter.default)
+            else:  # under an alias, since pydantic keeps some names for itself
+                hint = Annotated[hints[name], Field(alias=name)]
+                fields[_FIELD + name] = (hint, ... if parameter.default is parameter.empty else parameter.default)
         self._input = create_model(body.__name__, __config__=ConfigDict(extra="forbid"), **fields)
         self._output: TypeAdapter[Any] = TypeAdapter(hints.get("return", Any))
 
@@ -50,7 +53,7 @@ class Function(Generic[P, R]):
     def start(self, given: dict[str, Any], context: Context) -> Any:
         """The result, or the coroutine of an async function."""
         try:
-            arguments = dict(self._input.model_validate(given))
+            arguments = {name.removeprefix(_FIELD): value for name, value in self._input.model_validate(given)}
         except ValidationError as error:
             raise RushesError(Code.BAD_INPUT, f"input: {explain(error.errors())}") from None
         body: Callable[..., R] = self._body
@@ -58,7 +61,7 @@ class Function(Generic[P, R]):
 
     def as_json(self, result: object) -> Any:
         try:
-            return self._output.dump_python(self._output.validate_python(result), mode="json")
+            return json.loads(self._output.dump_json(self._output.validate_python(result)))
         except ValidationError as error:
             message = f"The result does not fit the return type: {explain(error.errors())}"
             raise RushesError(Code.FUNCTION_FAILED, message) from None

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import NoReturn
 
 from pydantic import ValidationError
 
@@ -19,6 +20,7 @@ from rushes.model import limits
 from rushes.model.base import explain
 from rushes.model.errors import Code, RushesError
 from rushes.model.hosting import Process
+from rushes.tasks import first_of
 
 _LOG_BYTES = 4096
 
@@ -106,7 +108,7 @@ class _Child:
         self._process.stdin.write(request.to_json() + b"\n")
         if not warm:
             self._process.stdin.close()
-        text = await self._read(warm)
+        text = await first_of(self._read(warm), self._end_leftovers())
         if not (warm and text) and ((status := await self._process.wait()) or not text.strip()):
             ending = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
             raise self._failure(f"The program {ending}" + ("" if text.strip() else " and gave no reply"), with_log=True)
@@ -119,6 +121,13 @@ class _Child:
         if warm and reply.id != request.id:
             raise self._failure("A warm program's reply must have the request's id")
         return reply
+
+    async def _end_leftovers(self) -> NoReturn:
+        """A child that it leaves behind would hold stdout open, and asyncio's `wait` waits for that too."""
+        while True:
+            await asyncio.sleep(0.2)
+            if not self.alive:
+                self._kill_group()
 
     async def _read(self, warm: bool) -> bytes:
         assert self._process.stdout
@@ -144,13 +153,18 @@ class _Child:
             return [line.rstrip() for line in text.splitlines() if line.strip()]
         return []
 
+    def _kill_group(self) -> None:
+        with suppress(ProcessLookupError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+
     def kill(self) -> None:
         if self.alive:
-            with suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+            self._kill_group()
         self._lifeline.close()  # which takes what it has left running
         shutil.rmtree(self._home, ignore_errors=True)
 
     async def end(self) -> None:
+        assert self._process.stdout
         self.kill()
-        await self._process.communicate()
+        await self._process.stdout.read()
+        await self._process.wait()

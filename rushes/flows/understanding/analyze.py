@@ -8,7 +8,7 @@ from rushes.storage.footage import open_footage
 
 
 class Thresholds(Strict):
-    cut_threshold: float = Field(10, gt=0, le=100, description="Lower finds more shot changes.")
+    cut_threshold: float = Field(8, gt=0, le=100, description="Lower finds more shot changes.")
     black_seconds: float = Field(0.5, gt=0, le=3600)
     frozen_seconds: float = Field(2, ge=0.1, le=3600)
     silent_seconds: float = Field(2, ge=0.1, le=3600)

@@ -4,6 +4,7 @@ import html
 import os
 import textwrap
 import wave
+import zlib
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import cache
@@ -20,6 +21,7 @@ _RATE = 16_000
 _WINDOW = 30 * _RATE  # all that Whisper hears at once
 _STEP = _RATE // 10
 _AUDIBLE = 0.003  # RMS, some -50 dB. Whisper invents words for silence.
+_REPETITIVE = 2.4
 _LINE, _LINES = 42, 2  # of a caption
 
 
@@ -107,7 +109,7 @@ class _Whisper:
             **({"language": language, "task": "transcribe"} if self._languages else {}),
             return_timestamps=True,
             return_segments=True,
-            # The thresholds of Whisper's paper: skip what is no speech, and try again what repeats itself.
+            # Skip what is no speech, and try again what repeats itself.
             no_speech_threshold=0.6,
             logprob_threshold=-1.0,
             compression_ratio_threshold=1.35,
@@ -117,6 +119,10 @@ class _Whisper:
             (float(each["start"]), float(each["end"]), self._processor.decode(each["tokens"], skip_special_tokens=True))
             for each in result["segments"][0]
         ]
+        # Music and noise can send it round in circles at every temperature. The paper's test for that is on the text.
+        text = "".join(segment[2] for segment in segments).encode()
+        if len(text) > _REPETITIVE * len(zlib.compress(text)):
+            segments = []
         return language or "en", [segment for segment in segments if any(map(str.isalnum, segment[2]))]
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from rushes.model.asset import Asset
-from rushes.model.console import Finding, Inspection
+from rushes.model.console import Inspection
+from rushes.model.function import Finding, Findings
 from rushes.model.plan import Plan, VideoPlan
 from rushes.model.revision import Receipt, Revision, Thumbnail
 from rushes.storage import layout, revisions
@@ -21,10 +22,13 @@ class Inspector:
     def __init__(self) -> None:
         self._seen: OrderedDict[tuple[str, str], Inspection] = OrderedDict()
 
-    async def inspect(self, store: Store, asset: Asset) -> Inspection:
-        whole = [Finding(kind="note", label=note) for note in asset.notes]
+    async def inspect(self, store: Store, asset: Asset, noted: Findings) -> Inspection:
+        whole = [Finding(kind="note", message=note[:1000]) for note in asset.notes]
         found = await self._of_revision(store, asset.id, asset.revision) if asset.revision else Inspection(findings=[])
-        return found.replace(findings=whole + found.findings)
+        black = [each for each in noted.findings if each.kind == "black"]  # which is exact, and a thumbnail is not
+        rough = [each for each in found.findings if not any(_overlap(each, other) for other in black)]
+        findings = sorted([*whole, *rough, *noted.findings], key=lambda each: -1 if each.start is None else each.start)
+        return found.replace(findings=findings, files=noted.files)
 
     async def _of_revision(self, store: Store, asset_id: str, revision: str) -> Inspection:
         if known := self._seen.get((asset_id, revision)):
@@ -33,12 +37,16 @@ class Inspector:
             made = await revisions.load(store, asset_id, revision)
             plan, thumbnails = await store.load(layout.plan(asset_id, made.plan), Plan), await _thumbnails(store, made)
         except Missing:
-            return Inspection(findings=[Finding(kind="note", label="This revision's findings are no longer kept.")])
+            return Inspection(findings=[Finding(kind="note", message="This revision's findings are no longer kept.")])
         findings = list(blank_stretches(thumbnails, plan.video)) if plan.video else []
         self._seen[asset_id, revision] = found = Inspection(findings=findings, source=_source(plan), tags=plan.tags)
         if len(self._seen) > _KEPT:
             self._seen.popitem(last=False)
         return found
+
+
+def _overlap(one: Finding, other: Finding) -> bool:
+    return (one.start or 0) < (other.end or 0) and (other.start or 0) < (one.end or 0)
 
 
 async def _thumbnails(store: Store, revision: Revision) -> list[Thumbnail]:
@@ -53,7 +61,8 @@ def blank_stretches(thumbnails: Sequence[Thumbnail], video: VideoPlan) -> Iterat
     times = [float(frame / video.rate) for frame in (*(each.frame for each in thumbnails), video.boundaries[-1])]
     for blank, group in groupby(range(len(thumbnails)), lambda index: thumbnails[index].contrast <= _BLANK):
         if blank and (run := list(group)):
-            yield Finding(kind="blank", label="Blank picture", start=times[run[0]], end=times[run[-1] + 1])
+            start, end = times[run[0]], times[run[-1] + 1]
+            yield Finding(kind="blank", message="Blank picture", start=start, end=end, severity="warning")
 
 
 def _source(plan: Plan) -> dict[str, str]:

@@ -38,7 +38,7 @@ export function flagFindings({ flags }) {
       reason_code && `${words(reason_code)}.`,
       message,
     ];
-    return { kind, label: parts.filter(Boolean).join(" "), start: null, asset_id };
+    return { kind, message: parts.filter(Boolean).join(" "), severity: "warning", start: null, asset_id };
   });
 }
 

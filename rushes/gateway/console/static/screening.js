@@ -2,8 +2,8 @@
 
 import { get } from "./api.js";
 import { fill, h, redraw } from "./dom.js";
+import { findingsCard } from "./findings.js";
 import { bytes, clock } from "./format.js";
-import { icon } from "./icons.js";
 import { card, factList } from "./parts.js";
 import { musicPlayer } from "./player/music.js";
 import { videoPlayer } from "./player/video.js";
@@ -13,7 +13,7 @@ import { flagFindings } from "./policy.js";
 export function screening(signal, { autoplay = false, onPlayer } = {}) {
   const [stage, below, findings, facts, poster] = [0, 1, 2, 3, 4].map(() => h(".slot"));
   let playing = new AbortController();
-  let [shown, player, latest, inspection] = [undefined, null, null, null];
+  let [shown, player, latest, inspection, looks] = [undefined, null, null, null, 0];
   let options = { autoplay };
   signal.addEventListener("abort", () => playing.abort());
 
@@ -27,30 +27,31 @@ export function screening(signal, { autoplay = false, onPlayer } = {}) {
     fill(poster, asset.preview.poster && posterCard(asset.preview));
     if (player) onPlayer?.(player, asset);
     inspection = null;
+    looks++;
     if (asset.revision) inspect(asset, playing.signal);
   }
 
   async function inspect(asset, whilePlaying) {
     const failed = (error) => ({
-      findings: [{ kind: "note", label: `Findings could not be read. ${error.message}`, start: null }],
+      findings: [{ kind: "note", message: `Findings could not be read. ${error.message}`, start: null }],
     });
     const found = await get(`api/assets/${asset.id}/inspection`, whilePlaying).catch(failed);
     if (whilePlaying.aborted) return;
     inspection = found;
+    looks++;
     player?.line.showFindings(found.findings);
     player?.showTags?.(found.tags ?? {});
     describe();
   }
 
   function describe() {
-    redraw(facts, [latest.facts, latest.source, latest.metadata, latest.external_id, inspection], () =>
+    redraw(facts, [latest.facts, latest.source, latest.metadata, latest.external_id, looks], () =>
       sourceCard(latest, inspection),
     );
-    redraw(
-      findings,
-      [latest.flags, inspection],
-      () => inspection && findingsCard([...flagFindings(latest), ...inspection.findings], player),
-    );
+    const seek = (time) => player?.line.seek(time);
+    const all = () => [...flagFindings(latest), ...inspection.findings];
+    // `looks` stands for the inspection, which can be too large to compare at every poll.
+    redraw(findings, [latest.flags, looks], () => inspection && findingsCard(all(), inspection.files, latest.id, seek));
   }
 
   function show(asset) {
@@ -73,28 +74,6 @@ function posterCard({ poster, animation }) {
   const moving =
     animation && h("details", h("summary", "Animated preview"), picture(animation, "The animated preview"));
   return card("Poster", picture(poster, "The poster"), moving);
-}
-
-function findingsCard(findings, player) {
-  const row = ({ kind, label, start, end, asset_id }) => {
-    const when = start !== null && `${clock(start)}${end === null ? "" : `–${clock(end)}`}`;
-    const link = when && h("button.chip", { onclick: () => player?.line.seek(start) }, when);
-    const other = asset_id && h("a.button", { href: `#/assets/${asset_id}` }, "Earlier");
-    return h(
-      kind === "note" ? "li.idle" : "li.waiting",
-      icon(kind === "note" ? "info" : "alert"),
-      h("span", label),
-      link,
-      other,
-    );
-  };
-  return card(
-    "Findings",
-    h(
-      "ul.findings",
-      findings.length ? findings.map(row) : h("li.good", icon("check"), h("span", "Nothing was flagged.")),
-    ),
-  );
 }
 
 function sourceCard({ facts, source, intake, metadata, external_id, batch }, inspection) {

@@ -1,6 +1,7 @@
 // The scrubber: a strip of pictures or a waveform, the findings above it, and the playhead.
 
 import { fill, h } from "../dom.js";
+import { isWarning, lanes } from "../findings.js";
 import { clock } from "../format.js";
 
 export function timeline(media, length, signal) {
@@ -62,13 +63,9 @@ export function timeline(media, length, signal) {
       );
     },
     showFindings(all) {
-      findings = all.filter((finding) => finding.start !== null);
-      const mark = ({ label, start, end }) => {
-        const name = `${label} at ${clock(start)}`;
-        const place = { "--from": start / length(), "--to": (end ?? start) / length() };
-        return h("button.mark", { title: name, "aria-label": name, ...place, onclick: () => seek(start) });
-      };
-      fill(marks, findings.map(mark));
+      const timed = all.filter((finding) => finding.start !== null);
+      findings = timed.some(isWarning) ? timed.filter(isWarning) : timed;
+      fill(marks, lanes(timed, length(), seek));
     },
     nextFinding() {
       const found = findings.find((finding) => finding.start > media.currentTime + 0.05) ?? findings[0];
