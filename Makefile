@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint corpus bench lock
+.PHONY: demo test lint histories corpus bench lock
 
 $(READY): pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
@@ -26,6 +26,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+histories: $(READY)
+	$(BIN)/python -m tests.replay.recording $(ARGS)
 
 corpus: $(READY)
 	$(BIN)/python -m tests.corpus "$$DIR"

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rushes.cli import assets, batches, fleet, functions, moderation, revising, tenant
+from rushes.cli import assets, batches, fleet, functions, moderation, recording, revising, tenant
 from rushes.cli.frame import FAILED, REJECTED, Json, Md5, ProfileOption, Sha256, SubtitleFiles, command
 from rushes.model.names import DEFAULT_PORT, Queue
 from rushes.model.state import State
 from workers import keys, pausing, pooling, scaling, trying
+from workers.replay import commands as replaying
 
 if TYPE_CHECKING:
     from rushes.settings import LocalStack, Settings
@@ -30,10 +31,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(assets.app)
+app.add_typer(recording.app)
 app.add_typer(revising.app)
 app.add_typer(moderation.app)
 app.add_typer(pausing.app)
 app.add_typer(tenant.app)
+app.add_typer(replaying.app)
 app.add_typer(fleet.app)
 app.add_typer(scaling.app)
 functions.function.add_typer(trying.app)

@@ -15,10 +15,12 @@ from activities.harness import BEAT_SECONDS, Harness
 from activities.ingest import IngestActivities
 from activities.publish import PublishActivities
 from activities.record import RecordActivities
+from activities.recording import RecordingActivities
 from activities.revision import RevisionActivities
 from activities.watch import WatchActivities
 from rushes.catalog.catalog import Catalog
 from rushes.gateway.service import Service
+from rushes.media.runner import Runner
 from rushes.model.errors import Code, RushesError
 from rushes.model.fleet import IO_SLOTS
 from rushes.model.function import QUEUE_PREFIX
@@ -26,6 +28,8 @@ from rushes.model.names import FETCH_QUEUE, Queue
 from rushes.model.pools import POOL_NAME, pool_of, pool_queue
 from rushes.settings import Settings
 from rushes.storage.stores import Stores
+from workers import toolchain
+from workers.scratch import scratch_folder
 from workflows.asset import AssetWorkflow
 from workflows.call import CallWorkflow
 from workflows.encoding import EncodingWorkflow
@@ -55,7 +59,7 @@ async def build_workers(
                 "sticky_queue_schedule_to_start_timeout": timedelta(seconds=2),
             }
         if queue == FETCH_QUEUE:
-            fetching = activities_of(IngestActivities(settings, stores))
+            fetching = activities_of(IngestActivities(settings, stores), RecordingActivities(settings, stores, _runner))
             return {"activities": fetching, "max_concurrent_activities": IO_SLOTS}
         if queue == Queue.IO:
             groups: list[object] = [IngestActivities(settings, stores), RevisionActivities(stores)]
@@ -70,6 +74,13 @@ async def build_workers(
         for queue in dict.fromkeys([*queues, FETCH_QUEUE] if Queue.IO in queues else queues)
         if (found := await options(queue))
     ]
+
+
+@asynccontextmanager
+async def _runner(settings: Settings) -> AsyncIterator[Runner]:
+    ffmpeg = await toolchain.find(toolchain.FFMPEG, settings.ffmpeg)
+    with scratch_folder(settings.scratch_root) as folder:
+        yield Runner(ffmpeg, folder)
 
 
 def new_worker(settings: Settings, client: Client, queue: str, **options: Any) -> Worker:

@@ -1,0 +1,1 @@
+"""Checking recorded runs against this code. `testing` is for users' own test suites."""
