@@ -22,6 +22,7 @@ _WINDOW = 30 * _RATE  # all that Whisper hears at once
 _STEP = _RATE // 10
 _AUDIBLE = 0.003  # RMS, some -50 dB. Whisper invents words for silence.
 _REPETITIVE = 2.4
+_SLOWEST = 8  # letters a second
 _LINE, _LINES = 42, 2  # of a caption
 
 
@@ -74,6 +75,7 @@ def _windows(path: Path) -> Iterator[tuple[float, Any]]:
 
 def _as_cues(start: float, end: float, text: str) -> list[Cue]:
     """A long segment is shared out by its letters."""
+    start = max(start, end - 2 - len(text) / _SLOWEST)  # Whisper counts the music before a sentence as part of it
     lines, cues = textwrap.wrap(text.strip(), _LINE) if end > start else [], []
     letters, time = sum(map(len, lines)), Fraction(start)
     for first in range(0, len(lines), _LINES):
@@ -109,6 +111,7 @@ class _Whisper:
             **({"language": language, "task": "transcribe"} if self._languages else {}),
             return_timestamps=True,
             return_segments=True,
+            max_new_tokens=224,  # as in Whisper's own decoder
             # Skip what is no speech, and try again what repeats itself.
             no_speech_threshold=0.6,
             logprob_threshold=-1.0,
