@@ -6,9 +6,10 @@ from temporalio import activity
 from temporalio.api.enums.v1 import PendingActivityState
 from temporalio.client import Client
 
+from rushes.fleet.census import is_served
 from rushes.fleet.roster import Member
 from rushes.model.work import Done
-from rushes.temporal import describe_queue, pollers
+from rushes.temporal import describe_queue
 
 
 class FleetActivities:
@@ -31,7 +32,7 @@ class FleetActivities:
 
     @activity.defn
     async def has_workers(self, queue: str) -> bool:
-        return bool(await pollers(self._client, queue))
+        return await is_served(self._client, queue)
 
     @activity.defn
     async def longest_wait(self, queue: str, priority: int) -> float:

@@ -12,13 +12,13 @@ from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest, DescribeTaskQueueResponse
 from temporalio.client import Client
 from temporalio.common import SearchAttributeKey
-from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.envconfig import ClientConfig
 from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode
 
 from rushes.model import names
 from rushes.model.errors import Code, RushesError
+from rushes.payloads import CONVERTER
 from rushes.settings import Settings
 
 STAGE = SearchAttributeKey.for_keyword(names.STAGE_ATTRIBUTE)
@@ -52,9 +52,7 @@ async def connect(settings: Settings) -> Client:
     if not config.get("target_host"):
         config["target_host"] = "127.0.0.1:7233"
     try:
-        return await Client.connect(
-            **config, identity=identity, data_converter=pydantic_data_converter, runtime=_runtime()
-        )
+        return await Client.connect(**config, identity=identity, data_converter=CONVERTER, runtime=_runtime())
     except ValueError as error:
         raise RushesError(Code.INVALID_REQUEST, f"TEMPORAL_* settings: {error}") from None
     except RuntimeError as error:
@@ -66,9 +64,7 @@ async def connect(settings: Settings) -> Client:
 
 async def connect_local(address: str, identity: str | None = None) -> Client:
     try:
-        return await Client.connect(
-            address, identity=identity, data_converter=pydantic_data_converter, runtime=_runtime()
-        )
+        return await Client.connect(address, identity=identity, data_converter=CONVERTER, runtime=_runtime())
     except RuntimeError as error:
         raise _unreachable(address) from error
 

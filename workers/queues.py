@@ -11,6 +11,7 @@ from temporalio.client import Client
 from temporalio.worker import Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
+from activities.fleet import FleetActivities
 from activities.harness import BEAT_SECONDS, Harness
 from activities.ingest import IngestActivities
 from activities.publish import PublishActivities
@@ -53,7 +54,7 @@ async def build_workers(
             return {
                 "workflows": WORKFLOWS,
                 "workflow_runner": RUNNER,
-                "activities": activities_of(RecordActivities(catalog)),
+                "activities": activities_of(FleetActivities(client), RecordActivities(catalog)),
                 "no_remote_activities": True,
                 # How long a signal waits for a worker that has died.
                 "sticky_queue_schedule_to_start_timeout": timedelta(seconds=2),

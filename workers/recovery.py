@@ -4,12 +4,14 @@ import json
 from datetime import UTC, datetime, timedelta
 
 import structlog
-from temporalio.client import Client
+from temporalio.client import Client, WorkflowExecution, WorkflowExecutionStatus
+from temporalio.common import RawValue
 
 from rushes.catalog.catalog import Catalog
 from rushes.catalog.unsettled import AT_ONCE
 from rushes.gateway.runs import Runs
 from rushes.model import names
+from rushes.model.state import State
 from rushes.temporal import STAGE
 
 log = structlog.get_logger()
@@ -43,6 +45,24 @@ async def restart_lost_runs(client: Client, catalog: Catalog) -> None:
 
 
 async def notice_terminations(client: Client, catalog: Catalog) -> None:
+    """Runs that an operator has ended, and those that this release could not replay."""
     since = (datetime.now(UTC) - _LOOK_BACK).isoformat()
-    query = f"WorkflowType = '{names.ASSET_WORKFLOW}' AND ExecutionStatus = 'Terminated' AND CloseTime > '{since}'"
-    await catalog.unsettled.doubt([run.id async for run in client.list_workflows(query, rpc_timeout=_PATIENCE)])
+    query = f"WorkflowType = '{names.ASSET_WORKFLOW}' AND CloseTime > '{since}' AND (ExecutionStatus = 'Terminated'"
+    query += f" OR (ExecutionStatus = 'Failed' AND {STAGE.name} != '{State.FAILED}'))"
+    ended = [run async for run in client.list_workflows(query, rpc_timeout=_PATIENCE)]
+    for run in ended:
+        if run.status == WorkflowExecutionStatus.FAILED:
+            await _pass_on_signals(client, catalog, run)
+    await catalog.unsettled.doubt([run.id for run in ended])
+
+
+async def _pass_on_signals(client: Client, catalog: Catalog, run: WorkflowExecution) -> None:
+    """A signal can be what woke the run, and its sender does not know that it was never read."""
+    if (await client.get_workflow_handle(run.id).describe()).run_id != run.run_id:
+        return  # the asset may have moved on, and a decision must not come twice
+    events = (await client.get_workflow_handle(run.id, run_id=run.run_id).fetch_history()).events
+    tasks = [0, 0, *filter(None, (each.workflow_task_completed_event_attributes.started_event_id for each in events))]
+    for signal in (each.workflow_execution_signaled_event_attributes for each in events[tasks[-2] :]):
+        if signal.signal_name:
+            asset = await catalog.assets.get(run.id)
+            await Runs(client, catalog).signal(asset, signal.signal_name, *map(RawValue, signal.input.payloads))

@@ -21,7 +21,8 @@ from workflows.review import from_signal
 _NOTHING = RawValue(Payload())
 
 
-@workflow.defn(name=names.ASSET_WORKFLOW)
+# A run whose history is another release's ends, instead of being stuck. The next one goes on from the catalog.
+@workflow.defn(name=names.ASSET_WORKFLOW, failure_exception_types=[workflow.NondeterminismError])
 class AssetWorkflow(Driver):
     @workflow.init
     def __init__(self, job: Job) -> None:

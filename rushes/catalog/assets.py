@@ -102,10 +102,10 @@ class Assets:
     async def load(self, asset_id: str) -> Save:
         """What the workflow starts from: without the caller's own data."""
         row = await self._row(_LOAD, asset_id)
-        return Save(asset=Asset.model_validate_json(row.record), job=Job.model_validate_json(row.job))
+        return Save(asset=Asset.model_validate_json(row.record), job=Job.from_record(row.job))
 
     async def job(self, asset_id: str) -> Job:
-        return Job.model_validate_json((await self._row(_LOAD, asset_id)).job)
+        return Job.from_record((await self._row(_LOAD, asset_id)).job)
 
     async def _row(self, query: Any, asset_id: str) -> Any:
         wanted = {"asset_id": asset_id}

@@ -1,4 +1,4 @@
-"""The assets of all tenants that wait for a machine or a person, for monitoring."""
+"""The assets of all tenants that wait for a machine or a person."""
 
 from sqlalchemy import func, select
 
@@ -19,3 +19,12 @@ async def by_state(database: Database) -> dict[State, tuple[int, float]]:
     )
     rows = await database.read(lambda connection: connection.execute(query).all())
     return {State(state): (count, since) for state, count, since in rows}
+
+
+async def backlog(database: Database, tenant: str, priority: int, most: int) -> int:
+    """The tenant's assets that wait for workers and would not give way to this priority. It counts up to `most`."""
+    waiting = assets.c.state.in_((State.INGESTING, State.TRANSCODING)), assets.c.priority <= priority
+    query = select(func.count()).select_from(
+        select(assets.c.id).where(assets.c.tenant == tenant, *waiting).limit(most).subquery()
+    )
+    return await database.read(lambda connection: connection.execute(query).scalar_one())

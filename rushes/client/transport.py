@@ -57,12 +57,13 @@ class Transport:
         url = "/".join([self._url, "v1", *(quote(part, safe="") for part in path)])
         try:
             async with self._session.request(method, url, **options) as reply:
-                if reply.status == 429:
-                    wait = reply.headers.get("Retry-After", "")
-                    raise RateLimited(int(wait) if wait.isdecimal() else 1)
                 if not reply.ok:
                     ours = reply.content_type == "application/problem+json" and method != "HEAD"
-                    raise _error(reply.status, await reply.json(content_type=None) if ours else {})
+                    refusal = _error(reply.status, await reply.json(content_type=None) if ours else {})
+                    if reply.status == 429:
+                        wait = reply.headers.get("Retry-After", "")
+                        refusal = RateLimited(int(wait) if wait.isdecimal() else 1, refusal.code)
+                    raise refusal
                 yield reply
         except (aiohttp.ClientError, TimeoutError) as error:
             raise RushesError(Code.UNAVAILABLE, f"The gateway at {self._url} does not answer: {error}") from error
@@ -75,6 +76,7 @@ def _error(status: int, problem: Mapping[str, str]) -> RushesError:
         404: Code.NOT_FOUND,
         409: Code.WRONG_STATE,
         410: Code.UPLOAD_EXPIRED,
+        429: Code.RATE_LIMITED,
     }
     fallback = by_status.get(status, Code.UNAVAILABLE if status >= 500 else Code.INVALID_REQUEST)
     code = Code(problem["code"]) if problem.get("code") in list(Code) else fallback

@@ -15,12 +15,12 @@ from rushes.catalog.catalog import Catalog
 from rushes.fleet.roster import Member
 from rushes.model.errors import Code, RushesError
 from rushes.model.fleet import Fleet, QueueLoad, Worker
-from rushes.model.names import FETCH_QUEUE, Queue
+from rushes.model.names import FETCH_QUEUE, IDLE_PRIORITY, Queue
+from rushes.model.pools import is_build_queue
 from rushes.tasks import bounded
 from rushes.temporal import describe_queue
 
 _SILENT_SECONDS = 15  # after which a worker counts as gone
-_IDLE_PRIORITY = 5
 _TIMEOUT = timedelta(seconds=5)
 
 
@@ -31,8 +31,7 @@ async def census(client: Client, catalog: Catalog, expected: Iterable[str] = ())
     try:
         async for beat in _heartbeats(client):
             workers = running[beat.task_queue]
-            silent = time.time() - beat.heartbeat_time.seconds > _SILENT_SECONDS
-            if not silent and beat.status == WorkerStatus.WORKER_STATUS_RUNNING:
+            if _is_running(beat):
                 used = beat.activity_task_slots_info.current_used_slots
                 workers[beat.worker_identity.split(" ")[0]] += used + beat.workflow_task_slots_info.current_used_slots
         always = [*Queue, FETCH_QUEUE, *expected, *overrides]
@@ -48,9 +47,18 @@ async def census(client: Client, catalog: Catalog, expected: Iterable[str] = ())
     return Fleet(queues=[load.replace(override=overrides.get(load.name)) for load in shown])
 
 
+async def is_served(client: Client, queue: str) -> bool:
+    return any([beat.task_queue == queue and _is_running(beat) async for beat in _heartbeats(client)])
+
+
+def _is_running(beat: WorkerHeartbeat) -> bool:
+    silent = time.time() - beat.heartbeat_time.seconds > _SILENT_SECONDS
+    return not silent and beat.status == WorkerStatus.WORKER_STATUS_RUNNING
+
+
 def _shared_queue(name: str) -> str:
     """QUEUE@BUILD holds what only one ffmpeg build may encode. No new worker can help with its backlog."""
-    return name if name.startswith("fn-") else name.partition("@")[0]
+    return name.partition("@")[0] if is_build_queue(name) else name
 
 
 async def _heartbeats(client: Client) -> AsyncIterator[WorkerHeartbeat]:
@@ -66,9 +74,9 @@ async def _heartbeats(client: Client) -> AsyncIterator[WorkerHeartbeat]:
 
 def _load(name: str, found: DescribeTaskQueueResponse, running: Counter[str]) -> QueueLoad:
     members = {member.name: member for poller in found.pollers if (member := Member.parse(poller.identity))}
-    urgent = [stats for key, stats in found.stats_by_priority_key.items() if key != _IDLE_PRIORITY]
+    urgent = [stats for key, stats in found.stats_by_priority_key.items() if key != IDLE_PRIORITY]
     idle_work = 0
-    if idle := found.stats_by_priority_key.get(_IDLE_PRIORITY):
+    if idle := found.stats_by_priority_key.get(IDLE_PRIORITY):
         # Temporal does not say what priority a running task has, only in what shares it has lately handed them out.
         handed = idle.tasks_dispatch_rate + sum(stats.tasks_dispatch_rate for stats in urgent)
         idle_work = idle.approximate_backlog_count + int(running.total() * (idle.tasks_dispatch_rate / (handed or 1)))

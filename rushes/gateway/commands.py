@@ -57,7 +57,7 @@ class Commands(Creation):
 
     async def reencode(self, caller: Caller, asset_id: str, request: Reencode) -> Asset:
         asset, files = await self._as(Role.SUBMIT, caller, asset_id), Attachments()
-        revise = Revise(actor=caller.actor, profile=self._profile(request.profile, files))
+        revise = Revise(actor=caller.actor, profile=self._profile(caller, request.profile, files))
         return await self._revise(caller, asset, revise, files)
 
     async def replace_caption(self, caller: Caller, asset_id: str, subtitles: Subtitles) -> Asset:

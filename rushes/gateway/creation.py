@@ -7,13 +7,13 @@ from hashlib import sha256
 from pathlib import PurePosixPath
 from urllib.parse import unquote, urlsplit
 
-from rushes.catalog import usage
+from rushes.catalog import unfinished, usage
 from rushes.catalog.assets import Claim
 from rushes.gateway.attachments import Attachments
 from rushes.gateway.views import Views
 from rushes.model.asset import Asset, Event, Intake
 from rushes.model.caller import Caller, Role
-from rushes.model.errors import Code, RushesError
+from rushes.model.errors import Code, RateLimited, RushesError
 from rushes.model.ids import new_id
 from rushes.model.job import Job, Save
 from rushes.model.policy import Policy
@@ -22,6 +22,8 @@ from rushes.model.recording import Recording
 from rushes.model.requests import NewAsset, SourceRequest
 from rushes.model.state import State
 from rushes.storage import layout
+
+_BACKLOG_SECONDS = 10
 
 
 def hashed_key(idempotency_key: str) -> str:
@@ -34,10 +36,11 @@ class Creation(Views):
         claim = Claim(hashed_key(idempotency_key), _hashed(request)) if idempotency_key else None
         if claim and (earlier := await self._made_before(caller, claim)):
             return earlier
+        await self._check_backlog(caller, request.priority)
         attachments = Attachments()
         job = Job(
             asset_id=new_id(self._store_for(caller, request.store)),
-            profile=self._profile(request.profile, attachments),
+            profile=self._profile(caller, request.profile, attachments),
             policy=self._policy_for(caller, request),
             captions=tuple(map(attachments.caption, request.subtitles)),
         )
@@ -84,6 +87,11 @@ class Creation(Views):
             await self.runs.start(asset)  # the first request may have died before it did
         return self._shown(caller, asset)
 
+    async def _check_backlog(self, caller: Caller, priority: int) -> None:
+        limit = self.settings.backlog_limit
+        if limit and await unfinished.backlog(self.catalog.database, caller.tenant, priority, limit) >= limit:
+            raise RateLimited(_BACKLOG_SECONDS, Code.BACKLOG_FULL)
+
     def _policy_for(self, caller: Caller, request: NewAsset) -> Policy:
         policy = self.config.policy(
             self.policy, caller.tenant, request.profile if isinstance(request.profile, str) else ""
@@ -99,9 +107,12 @@ class Creation(Views):
             raise RushesError(Code.INVALID_REQUEST, f"store: this tenant has only {', '.join(allowed)}.")
         return wanted or allowed[0]
 
-    def _profile(self, choice: str | Profile, attachments: Attachments) -> Profile:
+    def _profile(self, caller: Caller, choice: str | Profile, attachments: Attachments) -> Profile:
         if isinstance(choice, str):
             choice = named_profile(choice, self.settings.profiles_folder)
+        allowed = self.config.tenant(caller.tenant).pools
+        if choice.pool and allowed is not None and choice.pool not in allowed:
+            raise RushesError(Code.FORBIDDEN, f"pool: this tenant may not use {choice.pool}.")
         return attachments.profile(choice)
 
     async def _room(self, caller: Caller) -> int | None:

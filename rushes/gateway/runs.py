@@ -28,6 +28,7 @@ from rushes.model import names
 from rushes.model.asset import Asset
 from rushes.model.errors import Code, RushesError
 from rushes.model.job import Answer, Job
+from rushes.model.pools import is_build_queue
 from rushes.temporal import STAGE, TENANT, TITLE, pollers, searchable
 
 _PATIENCE = timedelta(seconds=2)  # a task that waits for longer may have nobody to take it
@@ -137,7 +138,9 @@ class Runs:
                 pulse.notice = f"Attempt {task.attempt} of a step, after: {task.last_failure.message}"
         for queue, since in waiting.items():
             waited, role = datetime.now(UTC) - since, names.Queue.IO if queue == names.FETCH_QUEUE else queue
-            if waited > _PATIENCE and not await pollers(self._client, queue):
+            if waited > _PATIENCE and is_build_queue(queue):
+                pulse.notice = "Waiting for a worker with the encoder build that began this title."
+            elif waited > _PATIENCE and not await pollers(self._client, queue):
                 pulse.notice = f"No worker serves the {role} queue. Start one: rushes worker --queue {role}"
             elif waited > _LONG_WAIT and not pulse.notice:
                 pulse.notice = f"Waiting for a free slot on the {queue} queue. Add some: rushes worker --queue {role}"

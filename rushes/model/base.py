@@ -13,6 +13,11 @@ class Model(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
+    @classmethod
+    def from_record(cls, data: str | bytes) -> Self:
+        """Unknown fields are ignored even in what people wrote, since the release that stored it has checked that."""
+        return cls.model_validate_json(data, extra="ignore")
+
     def replace(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
 

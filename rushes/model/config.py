@@ -77,6 +77,7 @@ class StoreConfig(OriginConfig):
 class Tenant(Strict):
     stores: tuple[Name, ...] = Field((DEFAULT_STORE,), min_length=1)  # the first serves unless a job names another
     quota: ByteSize | None = None
+    pools: tuple[Name, ...] | None = None  # that its profiles may name; by default, any
     policy: Policy | None = None
     profile_policies: dict[str, Policy] = {}
 

@@ -22,3 +22,8 @@ def encodes(queue: str) -> bool:
 def build_queue(queue: str, build: str) -> str:
     """It is empty unless workers of two builds serve the queue."""
     return f"{queue}@{build}"
+
+
+def is_build_queue(queue: str) -> bool:
+    shared, _, build = queue.partition("@")
+    return bool(build) and encodes(shared)

@@ -1,0 +1,111 @@
+"""Two releases on one catalog and one Temporal."""
+
+import asyncio
+import json
+from contextlib import asynccontextmanager
+from itertools import pairwise
+
+import pytest
+from sqlalchemy import MetaData, text
+from temporalio import workflow
+from temporalio.worker import Replayer
+
+from rushes.catalog import schema
+from rushes.catalog.database import Database, upgrade
+from rushes.model import names
+from tests.support import judge
+from tests.support.stack import running_stack
+from workers.queues import RUNNER, WORKFLOWS
+from workers.roles import work
+from workflows.record import Record
+
+
+@pytest.fixture(scope="module")
+async def stack(tmp_path_factory):
+    async with running_stack(tmp_path_factory.mktemp("home"), queues=["io", "cpu"]) as running:
+        yield running
+
+
+@asynccontextmanager
+async def release(stack, later):
+    """A control worker. The later release takes one step more, so neither can replay the other's runs."""
+    load, stop = Record.load, asyncio.Event()
+
+    async def load_later(self, asset_id):
+        await workflow.sleep(0.001)
+        await load(self, asset_id)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Record, "load", load_later if later else load)
+        working = asyncio.create_task(work(stack.settings, stack.temporal, ["control"], stop))
+        try:
+            yield
+        finally:
+            stop.set()
+            await working
+
+
+async def as_a_later_release_stores_it(stack, asset):
+    """With a column, and fields of the profile and the policy, that this release has never heard of."""
+    job = json.loads((await stack.service.catalog.assets.job(asset.id)).to_json())
+    job["policy"]["review"]["quorum"], job["profile"]["video"]["grain"] = 1, 0
+
+    def write(connection):
+        connection.execute(text("ALTER TABLE assets ADD COLUMN shard INTEGER NOT NULL DEFAULT 0"))
+        connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+        connection.execute(
+            text("UPDATE assets SET job = :job WHERE id = :id"), {"job": json.dumps(job), "id": asset.id}
+        )
+
+    await stack.service.catalog.database.write(write)
+    return job
+
+
+async def test_waiting_reviews_survive_an_upgrade_and_a_rollback(stack, short):
+    async with release(stack, later=False):
+        before, signalled, throughout = await asyncio.gather(*(stack.in_review(short) for _ in range(3)))
+        history = await stack.run(before).fetch_history()
+    async with release(stack, later=True):
+        with pytest.raises(workflow.NondeterminismError):
+            replayer = Replayer(
+                workflows=WORKFLOWS, workflow_runner=RUNNER, data_converter=stack.temporal.data_converter
+            )
+            await replayer.replay_workflow(history)
+        await stack.run(signalled).signal("approve", {"revision": signalled.revision})
+        await stack.client.approve(before.id, before.revision)
+        after = await stack.in_review(short)
+        await asyncio.gather(stack.reach(before, "published"), stack.reach(signalled, "published"))
+        job = await as_a_later_release_stores_it(stack, after)
+    async with release(stack, later=False):
+        for asset in (throughout, after):
+            await stack.client.approve(asset.id, asset.revision)
+            await stack.reach(asset, "published")
+            await stack.run(asset).result()
+        # The later release's gateway starts runs with its own fields too.
+        await stack.temporal.execute_workflow(names.ASSET_WORKFLOW, job, id=after.id, task_queue="control")
+    for asset in (before, signalled, throughout, after):
+        assert (await stack.client.get(asset.id)).live_revision == asset.revision
+        assert (await stack.kinds(asset)).count("decision") == 1
+    assert await asyncio.to_thread(judge.frame_numbers, (await stack.client.get(after.id)).outputs["hls"]) == [
+        *range(40)
+    ]
+
+
+async def test_each_migration_leaves_the_release_before_it_able_to_read_and_write(tmp_path):
+    database, shapes = Database(f"sqlite:///{tmp_path}/catalog.db"), []
+    for number in range(1, int(schema.VERSION) + 1):
+        await database.write(lambda connection: upgrade(connection, f"{number:04}"))  # noqa: B023
+        await database.read((shape := MetaData()).reflect)
+        shapes.append(shape.tables)
+
+    def unique(table):
+        return {index.name for index in table.indexes if index.unique}, table.primary_key.columns.keys()
+
+    for old, new in pairwise(shapes):
+        for name, table in old.items():
+            assert set(table.c.keys()) <= set(new[name].c.keys()) and unique(table) == unique(new[name])
+            for column in new[name].c:
+                if (was := table.c.get(column.name)) is None:
+                    assert column.nullable or column.server_default is not None, column
+                else:
+                    assert (str(column.type), column.nullable) == (str(was.type), was.nullable), column
