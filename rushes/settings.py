@@ -68,6 +68,7 @@ class Settings(BaseSettings):
 
     config: Path | None = None
     profiles: Path | None = None
+    flows: Path | None = None
     policy: Path | None = None
 
     ffmpeg: Path | None = None
@@ -91,6 +92,10 @@ class Settings(BaseSettings):
     @property
     def profiles_folder(self) -> Path:
         return self.profiles or self.home / "profiles"
+
+    @property
+    def flows_folder(self) -> Path:
+        return self.flows or self.home / "flows"
 
     @property
     def scratch_root(self) -> Path:

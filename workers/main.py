@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rushes.cli import assets, batches, fleet, functions, moderation, recording, revising, tenant
+from rushes.cli import assets, batches, fleet, flows, functions, moderation, recording, revising, tenant
 from rushes.cli.frame import FAILED, REJECTED, Json, Md5, ProfileOption, Sha256, SubtitleFiles, command
 from rushes.model.names import DEFAULT_PORT, Queue
 from rushes.model.state import State
@@ -42,6 +42,7 @@ app.add_typer(scaling.app)
 functions.function.add_typer(trying.app)
 app.add_typer(functions.app)
 app.add_typer(batches.app, name="batch")
+app.add_typer(flows.app, name="flow")
 app.add_typer(keys.app, name="keys")
 app.add_typer(pooling.app, name="pool")
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The gateway's port.")]

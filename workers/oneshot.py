@@ -67,7 +67,7 @@ async def run_once(settings: Settings, home: Path, server: DevServer, order: Ord
         service = await Service.open(settings, catalog, stores, client)
         # One person decides, once, and gets plain files.
         review = service.policy.review.replace(when="after", approvers=1)
-        service.policy = service.policy.replace(review=review, publish=PublishPolicy(), retention=Retention())
+        service.policy = service.policy.replace(review=review, publish=PublishPolicy(), retention=Retention(), hooks={})
 
         asset = await service.create(caller, order.request)
         if order.file:

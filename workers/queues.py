@@ -12,6 +12,7 @@ from temporalio.worker import Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from activities.fleet import FleetActivities
+from activities.flows import FlowActivities
 from activities.harness import BEAT_SECONDS, Harness
 from activities.ingest import IngestActivities
 from activities.publish import PublishActivities
@@ -20,6 +21,7 @@ from activities.recording import RecordingActivities
 from activities.revision import RevisionActivities
 from activities.watch import WatchActivities
 from rushes.catalog.catalog import Catalog
+from rushes.gateway.runs import Runs
 from rushes.gateway.service import Service
 from rushes.media.runner import Runner
 from rushes.model.errors import Code, RushesError
@@ -34,9 +36,11 @@ from workers.scratch import scratch_folder
 from workflows.asset import AssetWorkflow
 from workflows.call import CallWorkflow
 from workflows.encoding import EncodingWorkflow
+from workflows.flows.foreach import ForeachWorkflow
+from workflows.flows.workflow import FlowWorkflow
 from workflows.watch import WatchWorkflow
 
-WORKFLOWS = [AssetWorkflow, CallWorkflow, WatchWorkflow, EncodingWorkflow]
+WORKFLOWS = [AssetWorkflow, CallWorkflow, WatchWorkflow, EncodingWorkflow, FlowWorkflow, ForeachWorkflow]
 # Importing these anew for every run would cost more than the run. The sandbox still guards their calls.
 RUNNER = SandboxedWorkflowRunner(restrictions=SandboxRestrictions.default.with_passthrough_all_modules())
 _BUILD = version("rushes")
@@ -54,7 +58,11 @@ async def build_workers(
             return {
                 "workflows": WORKFLOWS,
                 "workflow_runner": RUNNER,
-                "activities": activities_of(FleetActivities(client), RecordActivities(catalog)),
+                "activities": activities_of(
+                    FleetActivities(client),
+                    RecordActivities(catalog),
+                    FlowActivities(catalog, stores, Runs(client, catalog)),
+                ),
                 "no_remote_activities": True,
                 # How long a signal waits for a worker that has died.
                 "sticky_queue_schedule_to_start_timeout": timedelta(seconds=2),

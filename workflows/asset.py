@@ -105,6 +105,7 @@ class AssetWorkflow(Driver):
             message = "A revision has been approved, so the source cannot change. Submit a new asset."
             return self._answer(Problem(code=Code.WRONG_STATE, message=message))
         self._refetches = 0
+        self._record.job = self._record.job.replace(flows=self._record.job.flows | retry.flows)
         state, changes = with_same_source(asset) if fixed else resumed(asset, retry.intake)
         await self._record.enter(state, event("retry", retry.actor), **changes)
         return self._answer()

@@ -111,6 +111,7 @@ class Driver:
 
     async def _advance(self) -> None:
         while self._state != State.FAILED:
+            await self._lifecycle.hooks.announce()
             await workflow.wait_condition(lambda: self._state != State.SUSPENDED)
             if workflow.info().is_continue_as_new_suggested():
                 raise HistoryFull

@@ -10,6 +10,7 @@ from rushes.model.names import FETCH_QUEUE, POLICY_ACTOR, Queue
 from rushes.model.state import State
 from rushes.tasks import together
 from workflows import revising
+from workflows.hooks import Hooks
 from workflows.publisher import Publisher
 from workflows.record import Record
 from workflows.recording import record_stream
@@ -23,13 +24,17 @@ from workflows.transcode import Transcode
 class Lifecycle:
     def __init__(self, record: Record, review: Review) -> None:
         self._record, self._review = record, review
-        self.publisher = Publisher(record)
+        self.publisher, self.hooks = Publisher(record), Hooks(record)
         self._tidying = Tidying(record, self.publisher)
         self.transcode: Transcode | None = None
         self.arrivals = 0  # signals that an upload is under way
 
     async def run(self) -> None:
-        source, revision = await together(self._ingest_and_verify(), self._transcode())
+        if self.hooks.encoding_waits and not await self._admit():
+            return
+        source, revision = await together(self._admit(), self._transcode())
+        if self._review.is_due(source) and not await self.hooks.before_review(revision):
+            return
         decision = await self._review.wait_for_decision(source, revision)
         if not decision.approved:
             await self._tidying.quarantine()
@@ -39,6 +44,7 @@ class Lifecycle:
             await self.publisher.publish(decision)
 
     async def tidy(self) -> None:
+        await self.hooks.announce()
         if self._asset.state == State.PUBLISHED and self._asset.stage == "first_rungs":
             await revising.encode_again(self._record)
         elif self._job.contested:  # an edit was cancelled or has failed, which answers no report
@@ -54,6 +60,11 @@ class Lifecycle:
     @property
     def _job(self) -> Job:
         return self._record.job
+
+    async def _admit(self) -> Verified | None:
+        """None if a flow has rejected it."""
+        source = await self._ingest_and_verify()
+        return source if await self.hooks.after_ingest(source) else None
 
     async def _ingest_and_verify(self) -> Verified:
         if self._asset.source:
@@ -78,7 +89,7 @@ class Lifecycle:
             return revision
         await self._tidying.take_offers()
         stage, job = await next_stage(self._record)
-        self.transcode = Transcode(self._record, job, lambda: self.arrivals)
+        self.transcode = Transcode(self._record, job.replace(flows={}), lambda: self.arrivals)
         plan = (await self.transcode.run()).plan
         made = await self._record.io(RevisionActivities.assemble, plan, job.poster, summary="manifests", hours=1)
         stored = self._asset.rendition_bytes + made.size  # the sweep counts it again

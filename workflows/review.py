@@ -5,6 +5,7 @@ from temporalio import workflow
 from activities.record import RecordActivities
 from rushes.model.asset import Act, Decision, Problem, Verified
 from rushes.model.errors import Code
+from rushes.model.job import Approval
 from rushes.model.names import POLICY_ACTOR, TEMPORAL_OPERATOR
 from rushes.model.policy import ReviewPolicy
 from rushes.model.state import State
@@ -21,9 +22,21 @@ class Review:
     def __init__(self, record: Record, policy: ReviewPolicy) -> None:
         self._record, self._policy = record, policy
 
+    def is_due(self, source: Verified) -> bool:
+        """Whether a review is about to open, be it the policy's own."""
+        return not self._has_opened and not self._approval_of(source)
+
+    @property
+    def _has_opened(self) -> bool:
+        return bool(self._record.asset.decision) or self._record.asset.state == State.IN_REVIEW
+
+    def _approval_of(self, source: Verified) -> Approval | None:
+        earlier = self._record.job.approval
+        return earlier if earlier and earlier.source_sha256 == source.sha256 else None
+
     async def wait_for_decision(self, source: Verified, revision: str) -> Decision:
         record = self._record
-        if not record.asset.decision and record.asset.state != State.IN_REVIEW:
+        if not self._has_opened:
             await self._open(source, revision)
         while not (decision := record.asset.decision):
             if workflow.info().is_continue_as_new_suggested():
@@ -39,20 +52,20 @@ class Review:
     async def _open(self, source: Verified, revision: str) -> None:
         """Other rungs of an approved source and edit inherit the approval. Anything else is for the policy."""
         record, made = self._record, {"source": source, "revision": revision}
-        if (earlier := record.job.approval) and earlier.source_sha256 == source.sha256:
+        if earlier := self._approval_of(source):
             given = earlier.decision
             inherited = event("approval_inherited", given.actor, revision=revision, origin=given.revision)
             await record.enter(State.PUBLISHING, inherited, decision=given.replace(revision=revision), **made)
             return
         flag = None if record.job.live else await record.ask_catalog(RecordActivities.find_rejection, source.sha256)
-        flags = (*(each for each in record.asset.flags if each.kind == "reported"), *filter(None, [flag]))
+        flags = tuple(filter(None, [record.asset.flag("reported"), flag, record.job.second_review]))
         if self._policy.when == "none" and not flags and not record.job.needs_person:
             decision = Decision(approved=True, revision=revision, actor=POLICY_ACTOR, reason="No review is needed.")
             said = event("decision", POLICY_ACTOR, **decision.model_dump(exclude={"actor"}))
             record.job = record.job.replace(source_fixed=True)
             await record.enter(State.PUBLISHING, said, decision=decision, approvals=(), approvals_needed=0, **made)
         else:
-            needed = self._policy.approvers
+            needed = record.job.approvers
             await record.enter(State.IN_REVIEW, flags=flags, approvals=(), approvals_needed=needed, **made)
 
     async def _keep_time(self, revision: str) -> None:
@@ -94,7 +107,7 @@ class Review:
         approvals = (*record.asset.approvals, Act(actor=decision.actor, at=workflow.now(), reason=decision.reason))
         if not decision.approved:
             await revising.reject(record, decision, decided)
-        elif len(approvals) < self._policy.approvers:
+        elif len(approvals) < record.job.approvers:
             await record.change(event("approval", decision.actor, **said), approvals=approvals)
         else:
             record.job = record.job.replace(source_fixed=True)

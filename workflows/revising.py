@@ -45,6 +45,7 @@ def _edit(record: Record, command: Revise) -> Edit:
 
 async def revise(record: Record, command: Revise) -> None:
     record.job = record.job.with_edit(_edit(record, command))
+    record.job = record.job.replace(profile_fixed=record.job.profile_fixed or bool(command.profile))
     if command.offer:
         record.job = record.job.replace(offers=(*record.job.offers, command.offer))
     stored = record.asset.rendition_bytes + command.size  # the sweep counts it again
@@ -75,12 +76,13 @@ async def withdraw(record: Record, actor: str) -> None:
     await record.enter(State.WITHDRAWN, event("withdraw", actor), **_back_to_live(record), **_end_live(record))
 
 
-async def reject(record: Record, decision: Decision, said: Event) -> None:
+async def reject(record: Record, decision: Decision, *events: Event) -> None:
     """A live revision goes on serving, unless it is the one that was rejected, or the review is about a report."""
     ends = record.job.contested or record.asset.live_revision in (None, decision.revision)
     changes = _end_live(record) if ends else {}
-    record.job = record.job.replace(quarantined=record.job.quarantined | {decision.revision: workflow.now()})
-    await record.enter(State.REJECTED, said, decision=decision, **changes)
+    if revision := decision.revision or None:  # a flow can reject before there is one
+        record.job = record.job.replace(quarantined=record.job.quarantined | {revision: workflow.now()})
+    await record.enter(State.REJECTED, *events, decision=decision, revision=revision, **changes)
 
 
 def _is_reported(asset: Asset) -> bool:
@@ -112,7 +114,7 @@ async def reopen(record: Record, remark: Remark) -> None:
     changes = _back_to_live(record) if _is_reported(record.asset) else {}
     record.job = record.job.replace(needs_person=True, contested=_is_reported(record.asset))
     if changes or record.asset.revision:
-        changes |= {"decision": None, "approvals": (), "approvals_needed": record.job.policy.review.approvers}
+        changes |= {"decision": None, "approvals": (), "approvals_needed": record.job.approvers}
         await record.enter(State.IN_REVIEW, said, **changes)
     else:
         await encode_again(record, said)

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from typing import Any, TypeVar
 
 from temporalio import workflow
@@ -36,29 +37,34 @@ async def step(
     With `patience`, it fails when no worker has taken it for so many seconds. Without `priority`, it has the run's.
     """
     final = [code.value for code in Code if policy.route(code) != Route.RETRY or code in VERDICTS_ON_BYTES]
+    start = partial(
+        workflow.start_activity_method,
+        method,
+        args=arguments,
+        task_queue=queue,
+        summary=summary,
+        activity_id=name,
+        priority=Priority(priority_key=priority),
+        start_to_close_timeout=timedelta(hours=hours),
+        schedule_to_start_timeout=timedelta(seconds=patience) if patience else None,
+        heartbeat_timeout=timedelta(seconds=policy.heartbeat_seconds),
+        retry_policy=RetryPolicy(
+            initial_interval=timedelta(seconds=policy.backoff_seconds),
+            maximum_interval=timedelta(seconds=policy.backoff_seconds * _LONGEST_BACKOFF),
+            maximum_attempts=0 if until_done else policy.attempts,
+            non_retryable_error_types=[] if until_done else [*final, Code.OTHER_BUILD.value],
+        ),
+        # What follows a cancel sweeps the store, so the activity must have stopped writing.
+        cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+    )
+    result: T = await not_handed_back(start)
+    return result
+
+
+async def not_handed_back(start: Callable[[], Awaitable[Any]]) -> Any:
     while True:
-        handle = workflow.start_activity_method(
-            method,
-            args=arguments,
-            task_queue=queue,
-            summary=summary,
-            activity_id=name,
-            priority=Priority(priority_key=priority),
-            start_to_close_timeout=timedelta(hours=hours),
-            schedule_to_start_timeout=timedelta(seconds=patience) if patience else None,
-            heartbeat_timeout=timedelta(seconds=policy.heartbeat_seconds),
-            retry_policy=RetryPolicy(
-                initial_interval=timedelta(seconds=policy.backoff_seconds),
-                maximum_interval=timedelta(seconds=policy.backoff_seconds * _LONGEST_BACKOFF),
-                maximum_attempts=0 if until_done else policy.attempts,
-                non_retryable_error_types=[] if until_done else [*final, Code.OTHER_BUILD.value],
-            ),
-            # What follows a cancel sweeps the store, so the activity must have stopped writing.
-            cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
-        )
         try:
-            result: T = (await together(handle))[0]
-            return result
+            return (await together(start()))[0]
         except FailureError as error:
             if problem_of(error).code != Code.HANDED_BACK:  # which is no failure, even of the last attempt
                 raise

@@ -3,11 +3,11 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, func, select, update
+from sqlalchemy import ColumnElement, Connection, Row, Select, bindparam, delete, func, select, update
 
 from rushes.catalog import usage, webhooks
 from rushes.catalog.database import Database
-from rushes.catalog.schema import assets, events
+from rushes.catalog.schema import assets, events, flow_runs
 from rushes.catalog.unsettled import FIRST_CHECK_SECONDS
 from rushes.model.asset import Asset, Event
 from rushes.model.errors import Code, RushesError
@@ -69,6 +69,8 @@ class Assets:
             more = columns["stored_bytes"] - old.stored_bytes, columns["media_seconds"] - old.media_seconds
             if any(more):
                 usage.add(self._db, connection, asset.tenant, *more)
+            if asset.deleted and asset.idle:
+                connection.execute(delete(flow_runs).filter_by(asset_id=asset.id))
             self._add_events(connection, asset.id, asset.version, save.events)
             webhooks.enqueue(self._db, connection, _labelled(asset, old), save.events)
             return True
@@ -85,6 +87,15 @@ class Assets:
         def write(connection: Connection) -> None:
             connection.execute(query, {name: value for name, value in given.items() if value is not None})
             self._add_events(connection, asset_id, time.time_ns() // 1000, [by], first=-1)
+
+        await self._db.write(write)
+
+    async def note(self, asset: Asset, event: Event) -> None:
+        """Add to the audit trail what changes nothing of the record. Harmless twice."""
+
+        def write(connection: Connection) -> None:
+            self._add_events(connection, asset.id, int(event.at.timestamp() * 1e6), [event], first=-2)
+            webhooks.enqueue(self._db, connection, asset, [event])
 
         await self._db.write(write)
 

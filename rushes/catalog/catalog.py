@@ -4,6 +4,7 @@ from rushes.catalog.alarms import Alarms
 from rushes.catalog.assets import Assets
 from rushes.catalog.claims import Claims
 from rushes.catalog.database import Database
+from rushes.catalog.flow_runs import RunRecords
 from rushes.catalog.keys import Keys
 from rushes.catalog.overrides import Overrides
 from rushes.catalog.pauses import Pauses
@@ -17,6 +18,7 @@ class Catalog:
         self.database = database
         self.assets = Assets(database)
         self.claims = Claims(database)
+        self.flow_runs = RunRecords(database)
         self.keys = Keys(database)
         self.alarms, self.pauses, self.rejections = Alarms(database), Pauses(database), Rejections(database)
         self.overrides = Overrides(database)

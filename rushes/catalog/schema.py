@@ -1,11 +1,12 @@
 from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, MetaData, Table, Text
 
-from rushes.catalog import review_schema
+from rushes.catalog import flow_schema, review_schema
 
-VERSION = "0004"  # the newest migration
+VERSION = "0005"  # the newest migration
 
 metadata = MetaData()
 rejections, pauses, alarms = review_schema.define(metadata)
+flow_runs = flow_schema.define(metadata)
 
 # `record` is the Asset and `job` the Job, as JSON. Most other columns repeat what is searched or summed.
 # Times are epoch seconds, which both databases compare alike.

@@ -19,6 +19,7 @@ from rushes.model.replies import Delivery, Webhook
 _TOLD = {"id", "sequence", "state", "title", "tenant", "external_id", "metadata", "batch"}
 _TOLD |= {"revision", "live_revision", "decision", "error", "outputs", "flags"}
 _CALLS = {"reminder": "review_reminder", "escalation": "review_escalated", "report": "reported"}  # for a reviewer
+_CALLS |= {"flow_waiting": "flow_waiting", "flow_failed": "flow_failed"}
 _LISTENING = select(webhooks.c.id).where(webhooks.c.tenant == bindparam("tenant"), webhooks.c.enabled)
 _KEPT_SECONDS = 30 * 86400
 
@@ -29,11 +30,12 @@ def enqueue(database: Database, connection: Connection, asset: Asset, events: Se
         return
     if asset.deleted:
         connection.execute(delete(deliveries).where(deliveries.c.asset_id == asset.id, deliveries.c.due_at.is_(None)))
-    payload = {
+    payload: dict[str, Any] = {
         "type": f"asset.{'deleted' if asset.deleted else _CALLS.get(change.kind, asset.state)}",
         "timestamp": change.at.isoformat(),
         "data": asset.model_dump(mode="json", include=_TOLD),
     }
+    payload |= {"flow": change.detail} if change.kind.startswith("flow_") else {}
     row = {
         "id": f"msg_{int(change.at.timestamp() * 1000):011x}_{asset.id}_{asset.sequence:06d}",  # sorts by time
         "asset_id": asset.id,

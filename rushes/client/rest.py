@@ -6,6 +6,7 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import Any
 
+from rushes.client.flows import Flows
 from rushes.client.functions import Functions
 from rushes.client.moderating import Moderating
 from rushes.client.mp4 import trailing_index
@@ -35,7 +36,7 @@ _UPLOAD_TRIES = 8  # in a row without a byte getting through
 _PASSING = (Code.WRONG_OFFSET, Code.RATE_LIMITED)
 
 
-class AsyncClient(Functions, Moderating):
+class AsyncClient(Flows, Functions, Moderating):
     """Use it with `async with`. Without arguments it finds RUSHES_URL and RUSHES_TOKEN, or the local stack."""
 
     async def create(self, request: requests.NewAsset, idempotency_key: str | None = None) -> Asset:

@@ -2,9 +2,11 @@
 
 import re
 import secrets
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
 from rushes.catalog import unfinished, usage
@@ -14,6 +16,8 @@ from rushes.gateway.views import Views
 from rushes.model.asset import Asset, Event, Intake
 from rushes.model.caller import Caller, Role
 from rushes.model.errors import Code, RateLimited, RushesError
+from rushes.model.function import Signature
+from rushes.model.hooks import Bundle, Hook
 from rushes.model.ids import new_id
 from rushes.model.job import Job, Save
 from rushes.model.policy import Policy
@@ -24,6 +28,9 @@ from rushes.model.state import State
 from rushes.storage import layout
 
 _BACKLOG_SECONDS = 10
+
+if TYPE_CHECKING:
+    from rushes.flows.library import Library
 
 
 def hashed_key(idempotency_key: str) -> str:
@@ -44,6 +51,7 @@ class Creation(Views):
             policy=self._policy_for(caller, request),
             captions=tuple(map(attachments.caption, request.subtitles)),
         )
+        job = job.replace(flows=self._hooked(job.policy, attachments))
         store, now = self.stores.of(job.asset_id).private, datetime.now(UTC)
         intake = await self._intake(caller, job.asset_id, request, -attachments.size, request.record)
         await attachments.keep(store, layout.attachments(job.asset_id))
@@ -114,6 +122,28 @@ class Creation(Views):
         if choice.pool and allowed is not None and choice.pool not in allowed:
             raise RushesError(Code.FORBIDDEN, f"pool: this tenant may not use {choice.pool}.")
         return attachments.profile(choice)
+
+    def _hooked(self, policy: Policy, attachments: Attachments) -> dict[Hook, Bundle]:
+        """An asset is refused rather than let past a flow that is missing or faulty."""
+        try:
+            return {hook: self._bundle(name, attachments, hook=hook) for hook, name in policy.hooks.items() if name}
+        except RushesError as error:
+            raise RushesError(Code.UNAVAILABLE, f"The operator must mend a flow. {error.message}") from None
+
+    def _library(self, sent: Mapping[str, str] | None = None) -> "Library":
+        from rushes.flows.library import Library, flow_files  # jsonschema is slow to import
+
+        return Library({**flow_files(self.settings.flows_folder), **(sent or {})}, self.settings.profiles_folder)
+
+    def _bundle(
+        self,
+        name: str,
+        attachments: Attachments,
+        sent: Mapping[str, str] | None = None,
+        functions: Sequence[Signature] | None = None,
+        hook: Hook | None = None,
+    ) -> Bundle:
+        return self._library(sent).bundle(name, lambda profile: self._profile(profile, attachments), functions, hook)
 
     async def _room(self, caller: Caller) -> int | None:
         quota = self.config.tenant(caller.tenant).quota

@@ -12,6 +12,7 @@ from rushes.gateway.bearer import IdempotencyKey, Who
 from rushes.gateway.console.routes import add_console
 from rushes.gateway.edge import Edge
 from rushes.gateway.files import file_routes
+from rushes.gateway.flow_routes import flow_routes
 from rushes.gateway.function_routes import function_routes
 from rushes.gateway.moderation_routes import moderation_routes
 from rushes.gateway.probes import probe_routes
@@ -41,7 +42,15 @@ def create_app(service: Service) -> FastAPI:
         telemetry={"exclude": untraced, "operation_spans": False},
     )
     app.state.access = service.access
-    for routes in (_asset_routes, _command_routes, moderation_routes, upload_routes, _bulk_routes, _admin_routes):
+    for routes in (
+        _asset_routes,
+        _command_routes,
+        moderation_routes,
+        flow_routes,
+        upload_routes,
+        _bulk_routes,
+        _admin_routes,
+    ):
         app.include_router(routes(service), prefix="/v1", responses=DOCUMENTED)
     app.include_router(function_routes(service), prefix="/v1", responses=DOCUMENTED)
     app.include_router(file_routes(service))

@@ -20,12 +20,14 @@ from rushes.model.asset import Asset
 from rushes.model.base import M, Model, parse
 from rushes.model.caller import Caller
 from rushes.model.errors import Code, RateLimited, RushesError
+from rushes.model.flow_run import FlowRun, NewRun, Rerun, Resumption, RunQuery, StepRun
 from rushes.model.function import CallRequest
 from rushes.telemetry.requests import observed_call
 
 log = structlog.get_logger()
 SERVICE: Any = assets_pb2.DESCRIPTOR.services_by_name["AssetService"]
 _TICKETS_TOO = ("Upload", "GetUpload", "DirectUpload", "CompleteUpload")
+_WRAPPED: dict[type, str] = {Asset: "asset", FlowRun: "run", StepRun: "step"}  # in a response's one field
 
 Call = Callable[[Caller, Any], Awaitable[Any] | AsyncIterator[Any]]
 
@@ -56,6 +58,9 @@ def _calls(service: Service) -> dict[str, Call]:
 
     async def function_file(who: Caller, r: Any) -> dict[str, Any]:
         return {"data": base64.b64encode(await service.function_file(who, r.asset_id, r.name)).decode()}
+
+    async def flows(who: Caller, _: Any) -> dict[str, Any]:
+        return {"flows": [each.model_dump(mode="json") for each in await service.flows(who)]}
 
     def on_asset(method: Callable[[Caller, str, M], Awaitable[Any]], kind: type[M]) -> Call:
         return lambda who, r: method(who, r.asset_id, _read(kind, r))
@@ -100,6 +105,15 @@ def _calls(service: Service) -> dict[str, Call]:
         "CallFunction": lambda who, r: service.call_function(who, r.function, _read(CallRequest, r)),
         "ListFindings": lambda who, r: service.findings(who, r.asset_id),
         "GetFunctionFile": function_file,
+        "ListFlows": flows,
+        "StartFlow": lambda who, r: service.start_flow(who, _read(NewRun, r), r.idempotency_key),
+        "ListRuns": lambda who, r: service.runs_page(who, _read(RunQuery, r)),
+        "GetRun": lambda who, r: service.flow_run(who, r.run_id),
+        "GetStep": lambda who, r: service.flow_step(who, r.run_id, r.name),
+        "ResumeRun": lambda who, r: service.resume_run(who, r.run_id, _read(Resumption, r)),
+        "CancelRun": lambda who, r: service.cancel_run(who, r.run_id),
+        "Rerun": lambda who, r: service.rerun(who, r.run_id, _read(Rerun, r)),
+        "DeleteRun": lambda who, r: service.delete_run(who, r.run_id),
         "GetPolicy": policy,
         "GetPublishing": lambda who, r: service.publishing(who),
         "PausePublishing": lambda who, r: service.pause(who, _read(requests.Reason, r)),
@@ -128,7 +142,8 @@ def _number(text: str) -> float:
 
 def _written(result: Any, kind: Any) -> Any:
     fields = result.model_dump(mode="json") if isinstance(result, Model) else result or {}
-    return ParseDict({"asset": fields} if isinstance(result, Asset) else fields, kind(), ignore_unknown_fields=True)
+    name = _WRAPPED.get(type(result))
+    return ParseDict({name: fields} if name else fields, kind(), ignore_unknown_fields=True)
 
 
 def _handlers(service: Service) -> dict[str, Any]:

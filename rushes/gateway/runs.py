@@ -10,7 +10,7 @@ from typing import Any
 
 from google.protobuf.field_mask_pb2 import FieldMask
 from temporalio.api.common import v1 as common
-from temporalio.api.enums.v1 import PendingActivityState
+from temporalio.api.enums.v1 import ParentClosePolicy, PendingActivityState
 from temporalio.api.workflow.v1 import WorkflowExecutionOptions
 from temporalio.api.workflowservice.v1 import UpdateWorkflowExecutionOptionsRequest
 from temporalio.client import (
@@ -34,6 +34,7 @@ from rushes.temporal import STAGE, TENANT, TITLE, pollers, searchable
 _PATIENCE = timedelta(seconds=2)  # a task that waits for longer may have nobody to take it
 _LONG_WAIT = timedelta(seconds=30)
 _ANSWER_SECONDS = 20
+_CHILDREN_ASKED = 50  # a foreach of sub-flows can have a thousand
 _RUN_CLOSED = (RPCStatusCode.NOT_FOUND, RPCStatusCode.ABORTED)
 
 
@@ -121,10 +122,19 @@ class Runs:
                 return Pulse()
             return Pulse(notice="Temporal does not answer.")
 
+    async def notice(self, workflow_id: str) -> str | None:
+        try:
+            async with asyncio.timeout(2):
+                return (await self._pulse(workflow_id)).notice
+        except (RPCError, TimeoutError) as error:
+            gone = isinstance(error, RPCError) and error.status == RPCStatusCode.NOT_FOUND
+            return None if gone else "Temporal does not answer."
+
     async def _pulse(self, workflow_id: str) -> Pulse:
         description = await self._client.get_workflow_handle(workflow_id).describe()
         raw = description.raw_description
         pulse = Pulse(await description.memo_value(names.PROGRESS_MEMO, 0.0))
+        pulse.notice = await description.memo_value(names.NOTICE_MEMO, "") or None
         waiting: dict[str, datetime] = {}  # by queue, since when
         if raw.HasField("pending_workflow_task"):
             waiting[names.Queue.CONTROL.value] = raw.pending_workflow_task.original_scheduled_time.ToDatetime(UTC)
@@ -144,8 +154,8 @@ class Runs:
                 pulse.notice = f"No worker serves the {role} queue. Start one: rushes worker --queue {role}"
             elif waited > _LONG_WAIT and not pulse.notice:
                 pulse.notice = f"Waiting for a free slot on the {queue} queue. Add some: rushes worker --queue {role}"
-        for child in raw.pending_children:
-            if child.run_id:
+        for child in raw.pending_children[:_CHILDREN_ASKED]:
+            if child.run_id and child.parent_close_policy != ParentClosePolicy.PARENT_CLOSE_POLICY_ABANDON:
                 below = await self._pulse(child.workflow_id)
                 pulse = Pulse(pulse.progress + below.progress, pulse.notice or below.notice)
         return pulse

@@ -8,7 +8,7 @@ from rushes.catalog.catalog import Catalog
 from rushes.gateway.access import Access
 from rushes.gateway.admin import Admin
 from rushes.gateway.batches import Batches
-from rushes.gateway.functions import Functions
+from rushes.gateway.flows import Flows
 from rushes.gateway.moderation import Moderation
 from rushes.gateway.previews import Previews
 from rushes.gateway.runs import Runs
@@ -17,7 +17,7 @@ from rushes.settings import Settings
 from rushes.storage.stores import Stores
 
 
-class Service(Uploads, Batches, Moderation, Functions, Admin):
+class Service(Flows, Uploads, Batches, Moderation, Admin):
     @classmethod
     async def open(cls, settings: Settings, catalog: Catalog, stores: Stores, temporal: Client) -> Self:
         previews = Previews(await catalog.keys.secret("previews"), settings.gateway_url())

@@ -85,7 +85,7 @@ class Act(Model):
 class Flag(Model):
     """Something that a reviewer should know."""
 
-    kind: Literal["same_as_rejected", "reported"]
+    kind: Literal["same_as_rejected", "reported", "second_review"]
     message: str
     reason_code: str = ""
     asset_id: str | None = None  # of the rejected asset

@@ -67,6 +67,11 @@ class Code(StrEnum):
     BAD_INPUT = "bad_input", "The input does not fit the function.", Route.SUSPEND
     TIMED_OUT = "timed_out", "It did not finish in time.", Route.RETRY, (504, "DEADLINE_EXCEEDED")
 
+    # Flows
+    BAD_EXPRESSION = "bad_expression", "An expression cannot be evaluated.", Route.SUSPEND
+    FLOW_FAILED = "flow_failed", "A flow failed.", Route.SUSPEND
+    FLOW_ABORTED = "flow_aborted", "A flow failed, with an error that it routes to fail."
+
     # Answers to requests
     INVALID_REQUEST = "invalid_request", "The request is not valid."
     UNAUTHENTICATED = "unauthenticated", "A valid token is needed.", Route.FAIL, (401, "UNAUTHENTICATED")

@@ -3,8 +3,9 @@
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from rushes.model.asset import Asset, Decision, Event, Facts, Intake, Problem, Stage
+from rushes.model.asset import Asset, Decision, Event, Facts, Flag, Intake, Problem, Stage
 from rushes.model.base import Model
+from rushes.model.hooks import Bundle, Hook
 from rushes.model.policy import Policy
 from rushes.model.profile import Profile
 
@@ -72,6 +73,15 @@ class Job(Edit):
     offers: tuple[str, ...] = ()  # that were accepted, and whose files are not yet among the attachments
     quarantined: dict[str, datetime] = {}  # revisions, and since when
     superseded: dict[str, datetime] = {}  # revisions that are still public beside the live one
+    flows: dict[Hook, Bundle] = {}
+    hooked: dict[Hook, str] = {}  # the latest occasion on which each has run
+    profile_fixed: bool = False  # a person has chosen it since, so no flow may
+    second_review: Flag | None = None  # a flow has asked for it, and it holds for later revisions too
+
+    @property
+    def approvers(self) -> int:
+        """If people are asked. Where the policy would ask none, their review is the second."""
+        return self.policy.review.approvers + bool(self.second_review and self.policy.review.when != "none")
 
     @property
     def approval(self) -> Approval | None:
@@ -92,6 +102,7 @@ class Retry(Model):
 
     actor: str
     intake: Intake
+    flows: dict[Hook, Bundle] = {}  # in place of the job's
 
 
 class Revise(Model):

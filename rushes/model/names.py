@@ -37,6 +37,7 @@ TENANT_ATTRIBUTE = "Tenant"
 TITLE_ATTRIBUTE = "Title"
 
 PROGRESS_MEMO = "progress"
+NOTICE_MEMO = "notice"
 HANDOVER_MEMO = "handover"
 
 TEMPORAL_OPERATOR = "temporal-operator"  # the actor behind a raw signal

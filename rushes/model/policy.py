@@ -7,6 +7,7 @@ from pydantic import Field
 
 from rushes.model.base import Strict, parse, read_yaml
 from rushes.model.errors import Code, Route
+from rushes.model.hooks import FlowName, Hook
 
 Seconds = Annotated[float, Field(gt=0, le=10 * 365 * 86400)]
 DAY = 86400
@@ -56,6 +57,7 @@ class Policy(Strict):
     publish: PublishPolicy = Field(default_factory=PublishPolicy)
     retention: Retention = Field(default_factory=Retention)
     errors: dict[Code, Route] = Field(default_factory=dict)
+    hooks: dict[Hook, FlowName | None] = Field(default_factory=dict)
     attempts: int = Field(10, ge=1)
     refetches: int = Field(1, ge=0, le=10)
     backoff_seconds: Seconds = 1

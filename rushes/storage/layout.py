@@ -88,6 +88,10 @@ def function(reference: str) -> str:
     return f"{FUNCTIONS}/{reference}.json"
 
 
+def flow_run(run_id: str, asset_id: str | None) -> str:
+    return f"{asset(asset_id)}/flows/{run_id}" if asset_id else f"flows/{run_id}"
+
+
 def reuse(name: str) -> str:
     return f"reuse/{name}.json"
 

@@ -51,7 +51,7 @@ class Directory:
     async def find(self, function: FunctionId) -> Signature:
         found = next((each for each in built_in() if each.id == function), None)
         if not (found := found or await self._store.find(layout.function(str(function)), Signature)):
-            others = ", ".join(str(each.id) for each in await self._known() if each.name == function.name)
+            others = ", ".join(str(each.id) for each in await self.known() if each.name == function.name)
             hint = f"There is {others}." if others else "No worker has ever served it."
             raise RushesError(Code.UNKNOWN_FUNCTION, f"There is no function {function}. {hint}")
         return found
@@ -61,13 +61,13 @@ class Directory:
 
         return len(await pollers(self._client, queue))
 
-    async def _known(self) -> list[Signature]:
+    async def known(self) -> list[Signature]:
         entries = await self._store.list(layout.FUNCTIONS)
         announced = await bounded(entries, WIDTH, lambda entry: self._store.load(entry.key, Signature))
         return sorted([*built_in(), *announced], key=lambda each: each.id)
 
     async def list(self) -> list[Signature]:
-        known = await self._known()
+        known = await self.known()
         queues = list({each.queue for each in known})
         workers = dict(zip(queues, await bounded(queues, WIDTH, self.workers), strict=True))
         return [each.replace(workers=workers[each.queue]) for each in known]

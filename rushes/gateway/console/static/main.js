@@ -10,6 +10,8 @@ import { complain } from "./toasts.js";
 import { acceptDrops, pickFiles, tray } from "./tray.js";
 import { sendHeld } from "./verdicts.js";
 import { assetView } from "./views/asset.js";
+import { flowView } from "./views/flow.js";
+import { flowsView } from "./views/flows.js";
 import { listView } from "./views/list.js";
 import { overview } from "./views/overview.js";
 import { queueView } from "./views/queue.js";
@@ -27,7 +29,11 @@ function address() {
 
 function route(main) {
   const { section, id, query } = address();
-  const views = { assets: id ? assetView : listView, review: id ? reviewView : queueView };
+  const views = {
+    assets: id ? assetView : listView,
+    review: id ? reviewView : queueView,
+    flows: id ? flowView : flowsView,
+  };
   const view = Object.hasOwn(views, section) ? views[section] : overview;
   leaving.abort();
   leaving = new AbortController();
@@ -73,6 +79,7 @@ function sidebar(waiting) {
       link("#/", "overview", "Overview"),
       may("review") && link("#/review", "review", "Review", waiting),
       link("#/assets", "film", "Assets"),
+      may("review") && link("#/flows", "flow", "Flows"),
     ),
     h(
       ".account",

@@ -22,7 +22,7 @@ export function command(label, method, url, { question = () => true, look = "but
   return button;
 }
 
-function confirming(title, consequence, confirm) {
+export function confirming(title, consequence, confirm) {
   return async () => (await ask({ title, body: h("p", consequence), confirm, tone: "danger" })) && true;
 }
 

@@ -9,6 +9,7 @@ import { badges, policyNotices } from "../policy.js";
 import { screening } from "../screening.js";
 import { isSending, pickFileFor } from "../tray.js";
 import { actions, retryButtons } from "./actions.js";
+import { assetFlows } from "./flows.js";
 import { runCard } from "./run.js";
 import { stages, trail } from "./trail.js";
 
@@ -22,7 +23,7 @@ export function assetView({ id, signal }) {
     h("section.card", { "aria-label": "Stages" }, way, progress),
     h(
       ".columns",
-      h(".stack", parts.stage, run.node, events),
+      h(".stack", parts.stage, assetFlows(id, signal), run.node, events),
       h(".stack", outputs, parts.findings, parts.facts, parts.poster),
     ),
   );
@@ -71,7 +72,7 @@ export function assetView({ id, signal }) {
 function troubles(asset) {
   const { error, decision } = asset;
   const log =
-    error?.log.length > 0 && h("details", h("summary", "ffmpeg's last lines"), h("pre", error.log.join("\n")));
+    error?.log.length > 0 && h("details", h("summary", "The log's last lines"), h("pre", error.log.join("\n")));
   const why =
     decision && [decision.reason_code && words(decision.reason_code), decision.reason].filter(Boolean).join(": ");
   return [

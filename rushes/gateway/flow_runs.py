@@ -1,0 +1,88 @@
+"""The gateway's way to the workflow of a flow's run."""
+
+import asyncio
+from datetime import UTC, datetime
+
+from temporalio.client import WorkflowQueryFailedError, WorkflowQueryRejectedError
+from temporalio.common import Priority, QueryRejectCondition, SearchAttributePair, TypedSearchAttributes
+from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.service import RPCError, RPCStatusCode
+
+from rushes.catalog.flow_runs import RunRecords
+from rushes.gateway.runs import Runs, answering
+from rushes.model.asset import Problem
+from rushes.model.errors import Code, RushesError
+from rushes.model.flow_run import UNDER_WAY, FlowRun
+from rushes.model.flow_work import FLOW_WORKFLOW, RESUME_UPDATE, RUN_QUERY, Answering, Order
+from rushes.model.names import Queue
+from rushes.tasks import together
+from rushes.temporal import TENANT
+
+_LOOK_SECONDS = 3
+_ANSWER_SECONDS = 20
+_LOST = Problem(code=Code.WORKER_LOST, message="The run was terminated, or Temporal has lost it.")
+
+
+class FlowRuns:
+    def __init__(self, runs: Runs, records: RunRecords) -> None:
+        self._runs, self._client, self._records = runs, runs.client, records
+
+    async def start(self, order: Order) -> FlowRun:
+        """The run opens its own record too, so it does not matter if this dies halfway."""
+        assert order.bundle
+        place = order.place
+        try:
+            with answering():
+                handle = await self._client.start_workflow(
+                    FLOW_WORKFLOW,
+                    order,
+                    id=place.run_id,
+                    task_queue=Queue.CONTROL,
+                    static_summary=order.flow,
+                    priority=Priority(priority_key=order.priority, fairness_key=place.tenant),
+                    search_attributes=TypedSearchAttributes([SearchAttributePair(TENANT, place.tenant)]),
+                )
+            execution = handle.result_run_id
+        except WorkflowAlreadyStartedError as error:  # the same request, sent twice
+            execution = error.run_id
+        return await self._records.open(order, order.bundle.version, execution or "")
+
+    async def live(self, run: FlowRun) -> FlowRun:
+        """The catalog has a run as it last waited. Its workflow has it as it is."""
+        if run.state not in UNDER_WAY:
+            return run
+        now, notice = await together(self._ask(run), self._runs.notice(run.id))
+        found: FlowRun = now.replace(notice=notice) if now.state in UNDER_WAY else now
+        return found
+
+    async def _ask(self, run: FlowRun) -> FlowRun:
+        handle, only_open = self._client.get_workflow_handle(run.id), QueryRejectCondition.NOT_OPEN
+        try:
+            async with asyncio.timeout(_LOOK_SECONDS):
+                now = await handle.query(RUN_QUERY, reject_condition=only_open)
+            # Its end counts once the catalog has it.
+            return FlowRun.model_validate(now) if now and now["state"] in UNDER_WAY else await self._records.get(run.id)
+        except (TimeoutError, WorkflowQueryFailedError):
+            return run
+        except (WorkflowQueryRejectedError, RPCError) as error:
+            if isinstance(error, RPCError) and error.status != RPCStatusCode.NOT_FOUND:
+                return run
+        # This changes nothing if the run has recorded its own end.
+        steps = tuple(step.replace(state="cancelled") if step.state in UNDER_WAY else step for step in run.steps)
+        await self._records.save(run.replace(state="failed", error=_LOST, ended_at=datetime.now(UTC), steps=steps))
+        return await self._records.get(run.id)
+
+    async def resume(self, run_id: str, given: Answering) -> None:
+        with answering():
+            async with asyncio.timeout(_ANSWER_SECONDS):
+                refusal = await self._client.get_workflow_handle(run_id).execute_update(RESUME_UPDATE, given)
+        if refusal:
+            raise RushesError(Code(refusal["code"]), refusal["message"])
+
+    async def cancel(self, run_id: str) -> None:
+        with answering():
+            try:
+                await self._client.get_workflow_handle(run_id).cancel()
+            except RPCError as error:
+                if error.status != RPCStatusCode.NOT_FOUND:  # or else it has ended
+                    raise
