@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint histories corpus bench lock
+.PHONY: demo test drills lint histories corpus bench lock
 
 $(READY): pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
@@ -20,6 +20,9 @@ node_modules: package.json
 
 test: $(READY) node_modules
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+drills: $(READY)
+	$(BIN)/python -m tests.drills $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

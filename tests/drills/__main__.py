@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import tests.conftest  # noqa: F401 (dummy keys, and none of the user's settings)
-from tests.drills import growth, recovery
+from tests.drills import faults, growth, recovery
 from tests.drills.drill import mixed
 
 DRILLS = [mixed, recovery.takeover, recovery.cancel, recovery.outage, recovery.restore, growth.memory, growth.length]
@@ -36,6 +36,7 @@ parser.add_argument("drills", nargs="*", help=f"any of {', '.join(DRILLS)}; by d
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--assets", type=int, default=200, help="in the mixed drill")
 parser.add_argument("--faults", type=int, default=100, help="in the mixed drill, at least")
+parser.add_argument("--only", action="append", choices=faults.FAULTS, metavar="FAULT", help="can be repeated")
 parser.add_argument("--many", type=int, default=1000, help="assets in the memory drill")
 options = parser.parse_args()
 if unknown := set(options.drills) - set(DRILLS):

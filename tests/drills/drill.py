@@ -95,7 +95,7 @@ async def prepared(folder, seed, assets):
 async def mixed(folder, options):
     async with prepared(folder, options.seed, options.assets) as drill:
         began = time.monotonic()
-        await drill.run(options.seed, list(faults.FAULTS), options.faults, 300 + 6 * options.assets)
+        await drill.run(options.seed, options.only or list(faults.FAULTS), options.faults, 300 + 6 * options.assets)
         seconds = time.monotonic() - began
         print(f"seed {options.seed}: {drill.ended} assets, {drill.struck.total()} faults, {seconds:.0f} s")
         _tally("faults", drill.struck)

@@ -35,17 +35,15 @@ async def _disturb(name, how, seconds, site, chance):
 
 
 async def kill_uploaders(site, chance):
-    """Between the parts of a multipart upload."""
+    """In the middle of a multipart upload, whichever worker's it is."""
     site.proxy.part_sent.clear()
     try:
-        await asyncio.wait_for(site.proxy.part_sent.wait(), 10)
+        await asyncio.wait_for(site.proxy.part_sent.wait(), 25)
     except TimeoutError:
         return False
-    io, cpu, spare = (site.processes[name] for name in ("io", "cpu", "spare"))
-    if any(process.disturbed.locked() for process in (io, cpu, spare)):
-        return False
-    async with io.disturbed, cpu.disturbed, spare.disturbed, cpu.dead(), io.dead(), spare.dead():
-        return True
+    for name in ("io", "cpu", "spare"):
+        site.processes[name].kill()
+    return True
 
 
 async def _signal_ffmpeg(number, site, chance):

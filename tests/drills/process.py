@@ -71,12 +71,15 @@ class Process:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._spoke.wait(), seconds)
 
+    def kill(self, whole=False):
+        """Unless `whole`, its children are left to notice by themselves."""
+        self._signal(self.family()[: None if whole else 1], signal.SIGKILL)
+
     @asynccontextmanager
     async def dead(self, whole=False):
-        """Unless `whole`, its children are left to notice by themselves."""
         self._may_run.clear()
-        if family := self.family():
-            self._signal(family if whole else family[:1], signal.SIGKILL)
+        if self._now:
+            self.kill(whole)
             await self._ended.wait()
         try:
             yield

@@ -60,7 +60,7 @@ class Proxy:
                     await asyncio.sleep(self._chance.uniform(0.2, 2))
                 if request[1] == b"PUT":
                     self.writes.append((time.time(), request[2].decode()))
-                    if b"partNumber=2" in request[2] and b"Signature" not in request[2]:
+                    if b"partNumber=1" in request[2] and b"Signature" not in request[2]:
                         self.part_sent.set()
             to_store.write(block)
             await to_store.drain()

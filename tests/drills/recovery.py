@@ -74,7 +74,7 @@ async def takeover(folder, _):
 
         wrong = []
         for queue, death in (("cpu", in_a_chunk), ("io", in_a_fetch), ("control", in_a_workflow_task)):
-            wrong += _against(RESUME_SECONDS, f"resuming after the death of a {queue} worker", [await death()])
+            wrong += _against(RESUME_SECONDS, f"resuming after the death of the {queue} worker", [await death()])
         return wrong
 
 
@@ -150,7 +150,7 @@ async def restore(folder, options):
             words,
             input=b"DROP SCHEMA public CASCADE; CREATE SCHEMA public;" + dump,
             check=True,
-            stdout=subprocess.DEVNULL,
+            capture_output=True,
         )
         for key, body in objects.items():
             site.put(key, body)
