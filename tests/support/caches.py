@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import socket
 import subprocess
 import time
 from contextlib import asynccontextmanager
@@ -13,6 +12,7 @@ from aiohttp import web
 
 from tests.support.children import die_with_parent
 from tests.support.players import need
+from tests.support.servers import listening
 from tests.support.stack import eventually
 
 TOKEN = "cdn-token-for-tests"
@@ -21,23 +21,21 @@ _KEEP_404 = "sub vcl_backend_response { if (beresp.status == 404) { set beresp.t
 _PAGE = Path(__file__).parents[2] / "docs/publishing.md"
 
 
-@asynccontextmanager
-async def varnish(folder, port, backend_port):
+def varnish(folder, port, backend_port):
     """With the VCL that the docs give, and a long memory for 404s."""
-    program = need(shutil.which("varnishd") or shutil.which("/usr/sbin/varnishd"), "Varnish")
     rules = re.search(r"```vcl\n(vcl 4.*?)```", _PAGE.read_text(), re.DOTALL)[1]
-    (folder / "cdn.vcl").write_text(rules.replace("8420", str(backend_port)) + _KEEP_404)
+    return varnishd(folder, rules.replace("8420", str(backend_port)) + _KEEP_404, port)
+
+
+@asynccontextmanager
+async def varnishd(folder, rules, port, *more):
+    program = need(shutil.which("varnishd") or shutil.which("/usr/sbin/varnishd"), "Varnish")
+    (folder / "cdn.vcl").write_text(rules)
     words = f"-F -j none -T none -a 127.0.0.1:{port} -s malloc,32m -p thread_pool_min=10".split()
-    words += ["-n", folder / "varnish", "-f", folder / "cdn.vcl"]
-
-    def listening():
-        assert process.poll() is None
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
+    words += ["-n", folder / "varnish", "-f", folder / "cdn.vcl", *more]
     with subprocess.Popen([program, *words], preexec_fn=die_with_parent()) as process:
         try:
-            await eventually(listening)
+            await eventually(lambda: listening(process, port))
             yield
         finally:
             process.terminate()

@@ -29,6 +29,12 @@ def quiet_ports(count):
     return [next(ports) for _ in range(count)]
 
 
+def listening(process, port):
+    assert process.poll() is None
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 class Seaweed:
     def __init__(self, port):
         self.endpoint = f"http://127.0.0.1:{port}"

@@ -1,0 +1,21 @@
+# Makes Temporal's namespace and the bucket, unless they are there.
+set -eu
+patiently() {
+    for _ in $(seq 60); do "$@" && return; sleep 1; done
+    return 1
+}
+namespace() {
+    temporal operator namespace describe >/dev/null 2>&1 || temporal operator namespace create --retention 168h
+    # A new namespace takes some seconds to reach every part of the server.
+    temporal workflow count >/dev/null
+}
+bucket() {
+    python -c '
+import botocore.session
+s3 = botocore.session.Session().create_client("s3")
+if not any(bucket["Name"] == "media" for bucket in s3.list_buckets()["Buckets"]):
+    s3.create_bucket(Bucket="media")
+'
+}
+patiently namespace
+patiently bucket
