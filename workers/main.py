@@ -15,7 +15,7 @@ from rushes.cli import assets, batches, fleet, flows, functions, moderation, rec
 from rushes.cli.frame import FAILED, REJECTED, Json, Md5, ProfileOption, Sha256, SubtitleFiles, command
 from rushes.model.names import DEFAULT_PORT, Queue
 from rushes.model.state import State
-from workers import keys, pausing, pooling, scaling, trying
+from workers import keys, lab, pausing, pooling, scaling, trying
 from workers.replay import commands as replaying
 
 if TYPE_CHECKING:
@@ -41,6 +41,7 @@ app.add_typer(fleet.app)
 app.add_typer(scaling.app)
 functions.function.add_typer(trying.app)
 app.add_typer(functions.app)
+app.add_typer(lab.app)
 app.add_typer(batches.app, name="batch")
 app.add_typer(flows.app, name="flow")
 app.add_typer(keys.app, name="keys")

@@ -61,7 +61,7 @@ async def encode_chunk(
             scores = []
             if plan.profile.video and plan.profile.video.scores:
                 ranges = {rung.hdr for rung in video.rungs}
-                references = _pictures(plan, chunk, _opened(plan, seek, url), image, ranges)
+                references = _pictures(plan, chunk, open_picture(plan, seek, url), image, ranges)
                 scores = await score(runner, video, references, tracks)
         thumbnails = storyboard.read_thumbnails(runner, video, first, end) if video.has_thumbnails(chunk) else ()
         notes = (f"The picture between {span} is damaged in the source, and may stand still.",) * damaged
@@ -71,7 +71,7 @@ async def encode_chunk(
 
 def command(plan: Plan, chunk: Chunk, seek: Seek, url: str, image: str | None) -> list[str]:
     assert plan.video and plan.profile.video
-    video, stream = plan.video, _opened(plan, seek, url)
+    video, stream = plan.video, open_picture(plan, seek, url)
     first, end = video.boundaries[chunk.first], video.boundaries[chunk.last]
     starts = [f"eq(n,{start - first})" for start in video.boundaries[chunk.first : chunk.last]]
     outputs, on_card = [], video.device != "cpu"
@@ -95,7 +95,7 @@ def command(plan: Plan, chunk: Chunk, seek: Seek, url: str, image: str | None) -
     return ["-copyts", "-filter_complex_threads", "1", *ffmpeg.merge_outputs(*outputs).get_args()]
 
 
-def _opened(plan: Plan, seek: Seek, url: str) -> Node:
+def open_picture(plan: Plan, seek: Seek, url: str) -> Node:
     assert plan.video
     skipped = seek.position - plan.header_bytes if seek.position else 0
     options = {

@@ -25,6 +25,7 @@ log = structlog.get_logger()
 _NOISE = re.compile(r"http://127\.0\.0\.1:\d+/\w+| @ 0x[0-9a-f]+")
 _DAMAGE = re.compile(rb"Error submitting packet to decoder|Decoding error")
 _NO_SPACE = os.strerror(errno.ENOSPC)
+_CPU_TIME = re.compile(rb"bench: utime=([\d.]+)s stime=([\d.]+)s")
 _TOO_MANY_DECODING_ERRORS = 69
 
 
@@ -45,6 +46,8 @@ class Runner:
     folder: Path
     stall_seconds: float = 120
     on_progress: Callable[[float], None] = lambda fraction: None
+    metered: bool = False  # it adds up ffmpeg's CPU time, for which ffmpeg must say more than warnings
+    cpu_seconds: float = field(default=0, init=False)
     met_damage: bool = field(default=False, init=False)  # in the last run, a decoder refused a packet
     _active_at: float = field(default=0, init=False)
 
@@ -73,6 +76,7 @@ class Runner:
                         self.on_progress(min(1, int(value) / 1e6 / seconds))
 
         flags = ["-nostdin", "-nostats", "-y", "-progress", "pipe:1", "-loglevel", level]
+        flags += ["-benchmark", "-loglevel", "info"] if self.metered else []
         status, tail = await self._execute(self.ffmpeg, [*flags, *arguments], on_lines)
         if status == _TOO_MANY_DECODING_ERRORS:
             raise Refused(Code.UNDECODABLE, "Most of the file cannot be decoded.", tail)
@@ -125,6 +129,8 @@ class Runner:
 
         def keep(lines: list[bytes]) -> None:
             self.met_damage |= any(map(_DAMAGE.search, lines))
+            for spent in filter(None, map(_CPU_TIME.match, lines)):
+                self.cpu_seconds += float(spent[1]) + float(spent[2])
             texts = (_NOISE.sub("", line.decode(errors="replace")).strip()[:300] for line in lines)
             tail.extend(filter(None, texts))
 

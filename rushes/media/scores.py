@@ -8,15 +8,20 @@ import ffmpeg
 from rushes.media.cmaf import INIT
 from rushes.media.filters import Node
 from rushes.media.runner import Runner
-from rushes.model.plan import VideoPlan
+from rushes.model.plan import Rung, VideoPlan
 from rushes.model.revision import Score, Track
 
 _SSIM = re.compile(r"All:([\d.]+)")
 _PSNR = re.compile(r"mse_avg:([\d.]+)")
 
 
-async def score(runner: Runner, video: VideoPlan, references: dict[bool, Node], tracks: list[Track]) -> list[Score]:
-    """`references` are the frames that the rungs were made from: the HDR ones, and the others."""
+async def score(
+    runner: Runner, video: VideoPlan, references: dict[bool, Node], tracks: list[Track], size: Rung | None = None
+) -> list[Score]:
+    """`references` are the frames that the rungs were made from: the HDR ones, and the others.
+
+    They have their top rung's size, or else `size`.
+    """
     copies = {
         hdr: frames.filter("settb", str(1 / video.rate)).filter("setpts", "N").split()
         for hdr, frames in references.items()
@@ -25,7 +30,7 @@ async def score(runner: Runner, video: VideoPlan, references: dict[bool, Node], 
     for number, (rung, track) in enumerate(zip(video.rungs, tracks, strict=True)):
         files = [runner.out / rung.name / INIT, *(runner.out / segment.name for segment in track.segments)]
         (runner.folder / f"{number}.mp4").write_bytes(b"".join(map(Path.read_bytes, files)))
-        top = next(each for each in video.rungs if each.hdr == rung.hdr)
+        top = size or next(each for each in video.rungs if each.hdr == rung.hdr)
         frames = ffmpeg.input(f"{number}.mp4").video.filter("scale", top.width, top.height)
         frames = frames.filter("settb", str(1 / video.rate)).filter("setpts", "N")
         for place, metric in enumerate(("ssim", "psnr"), 2 * number):

@@ -11,6 +11,8 @@ from rushes.flows.functions.decorator import Function
 from rushes.flows.functions.host import Host, Invocation
 from rushes.flows.functions.program import Program, python_command
 from rushes.flows.functions.protocol import Reply
+from rushes.flows.lab.report import lab_report
+from rushes.flows.lab.trial import lab_trial
 from rushes.flows.understanding.analyze import analyze
 from rushes.flows.understanding.label import label
 from rushes.flows.understanding.transcribe import transcribe
@@ -21,7 +23,7 @@ from rushes.model.hosting import Declaration, Models
 
 Body = Callable[[Any, Invocation], Awaitable[tuple[Model, list[Finding]]]]
 
-_IN_WORKER: dict[str, Body] = {"analyze": analyze}
+_IN_WORKER: dict[str, Body] = {"analyze": analyze, "lab-trial": lab_trial, "lab-report": lab_report}
 _WITH_MODEL: dict[str, tuple[Function[Any, Any], str]] = {
     "transcribe": (transcribe, "speech"),
     "label": (label, "labels"),

@@ -1,0 +1,77 @@
+import json
+import math
+import re
+from xml.etree import ElementTree
+
+import pytest
+from temporalio.api.enums.v1 import EventType
+
+from rushes.flows.lab.curves import bd_rate, hull
+from rushes.model.errors import Code, RushesError
+from tests.support import clips
+from tests.support.stack import program
+from tests.support.tools import tool
+from workers import toolchain
+from workers.lab_run import Experiment, run_experiment
+
+
+def test_bd_rate_is_the_mean_ratio_of_rates_over_the_common_qualities():
+    base = [(100, 30), (200, 33), (400, 36), (800, 39)]
+    assert bd_rate(base, [(rate * 0.8, quality) for rate, quality in base]) == pytest.approx(-20)
+    assert bd_rate(base, [(rate, quality + 3) for rate, quality in base]) == pytest.approx(-50)
+    assert bd_rate(base, [(100, 30), (1600, 39)]) == pytest.approx(100 * (math.sqrt(2) - 1))
+    assert bd_rate(base, [(900, 40), (1000, 41)]) is bd_rate(base, [(300, 35)]) is None
+
+
+def test_the_hull_leaves_out_what_another_rung_does_better():
+    points = [(100, 30), (100, 28), (200, 31), (300, 36), (400, 35), (900, 38), (950, 38)]
+    assert hull(points) == [(100, 30), (300, 36), (900, 38)]
+
+
+@pytest.fixture
+def source(make):
+    tags = ",setparams=colorspace=bt709:range=tv"  # so that no conversion lies between it and its rungs
+    return make("<b>&.mp4", clips.pattern(seconds=2, more=tags), clips.X264, "-crf 10")
+
+
+async def test_the_figures_are_those_of_a_real_encode_and_the_work_is_idle(stack, source, transcode, tmp_path):
+    profile = {"video": {"rungs": [180, 90], "passthrough": False}}
+    (tmp_path / "two.yaml").write_text(json.dumps(profile))
+    settings = stack.settings.model_copy(update={"token": stack.token})
+    report = await run_experiment(settings, Experiment.of(settings, [source], [str(tmp_path / "two.yaml")], 0.5, 1, []))
+    [trial] = report.sources[0].trials
+    made = await transcode(source, **profile, trim={"start": 0.5, "end": 1.5})
+    for point in trial.points:
+        size = sum(path.stat().st_size for path in (made / point.rung).glob("*.m4s"))
+        graph = "[0]scale=320:180,settb=1/30,setpts=N[a];[1]trim=0.5:1.5,settb=1/30,setpts=N[b];[a][b]psnr"
+        words = ["-i", made / point.rung / "index.m3u8", "-i", source, "-lavfi", graph, "-f", "null", "-"]
+        said = await program("sh", "-c", '"$@" 2>&1', "-", tool(toolchain.FFMPEG), "-nostdin", *words)
+        assert point.kbps == pytest.approx(size / 125, rel=0.03)
+        assert point.psnr == pytest.approx(float(re.search(r"average:([\d.]+)", said)[1]), abs=0.2)
+    assert trial.cpu_seconds > 0.005
+
+    [run] = [run async for run in stack.client.runs(flow="lab")]
+    history = await stack.temporal.get_workflow_handle(run.id).fetch_history()
+    scheduled = [each for each in history.events if each.event_type == EventType.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED]
+    assert [each.activity_task_scheduled_event_attributes.priority.priority_key for each in scheduled] == [5, 5]
+
+    (notes := tmp_path / "notes.mp4").write_text("not a film")
+    with pytest.raises(RushesError, match=r"notes\.mp4 under fast") as caught:
+        await run_experiment(settings, Experiment.of(settings, [notes], ["fast"], 0, 1, []))
+    assert caught.value.code == Code.NOT_MEDIA
+    assert await stack.service.stores.private.list("assets") == []
+    assert [asset async for asset in stack.client.assets()] == []
+
+
+def test_the_command_needs_no_stack_and_tells_a_slow_preset_from_a_fast_one(rushes, source, tmp_path):
+    (tmp_path / "slow.yaml").write_text("video: {preset: slower}")
+    words = ["--profile", "fast", "--profile", tmp_path / "slow.yaml", "--crf-offset", 10, "--out", tmp_path / "out"]
+    report = rushes.json("lab", source, *words)
+    fast, slow = report["standings"]
+    assert (fast["profile"], fast["bd_rate"], fast["cpu_ratio"]) == ("fast", {"psnr": 0, "ssim": 0}, 1)
+    assert slow["bd_rate"]["psnr"] < -15 and slow["cpu_ratio"] > 1.5
+    assert json.loads((tmp_path / "out/report.json").read_text()) == report
+    page = (tmp_path / "out/report.html").read_text()
+    assert "&lt;b&gt;&amp;.mp4" in page and f"{slow['bd_rate']['psnr']:+.1f}%" in page
+    plots = list(map(ElementTree.fromstring, re.findall("<svg.*?</svg>", page)))
+    assert [len(plot.findall(".//circle")) for plot in plots] == [2, 2, 4, 4]
