@@ -83,7 +83,8 @@ class Encoding(Window[Item, None]):
             except FailureError as error:
                 if problem_of(error).code != Code.OTHER_BUILD:
                     raise
-                if await look(FleetActivities.has_workers, own_queue) is False:
+                # Only once without a wait, so that two builds cannot take a title from each other for ever.
+                if not work.afresh and await look(FleetActivities.has_workers, own_queue) is False:
                     raise
                 self._pinned = True
         try:

@@ -180,6 +180,7 @@ class Transcode:
             on_gpu=outline.on_gpu,
             queue=self._queue,
             build=outline.build,
+            afresh=self._afresh,
             hosts=outline.hosts,
         )
         return Encoding(work, self._job.policy)

@@ -40,6 +40,7 @@ class Work(Model):
     on_gpu: bool = False
     queue: str = "cpu"  # for all that is not on a card
     build: str = ""
+    afresh: bool = False  # the title was planned again for another build once already
     hosts: tuple[str, ...] = ()  # two of those that serve the queue, if there are so many
 
 

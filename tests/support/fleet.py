@@ -13,7 +13,7 @@ from activities import transcode
 from activities.harness import report
 from rushes.fleet.roster import Member
 from rushes.model.pools import encodes
-from rushes.temporal import pollers
+from rushes.temporal import connect_local, pollers
 from tests.support.stack import eventually
 from workers.roles import work
 
@@ -97,12 +97,12 @@ async def host(stack, name, queues=("cpu",), build="aaaa", **settings):
     async def run():
         _host.set(name)
         own = stack.settings.model_copy(update={"host": name, "slots": 1, **settings})
-        await work(own, stack.temporal, queues, stop)
+        await work(own, await connect_local(stack.temporal_address), queues, stop)  # a client has one worker a queue
 
     try:
         with mock.patch("workers.encoders.encoder_build", return_value=build):
             stop.ended = asyncio.create_task(run())
-            await eventually(lambda: polling(stack, queues[0], name))
+            await eventually(lambda: stop.ended.done() or polling(stack, queues[0], name))
         yield stop
     finally:
         stop.set()
