@@ -12,7 +12,8 @@ from rushes.model.errors import Code, RushesError
 
 OUTPUT = [
     *("-c", "copy", "-copyinkf", "-map_metadata", "-1", "-avoid_negative_ts", "disabled"),
-    *("-f", "mpegts", "-pes_payload_size", "0", "-flush_packets", "1"),
+    # With any delay, it would gather frames of sound in one PES packet. The offset keeps times above zero.
+    *("-f", "mpegts", "-muxdelay", "0", "-output_ts_offset", "10", "-flush_packets", "1"),
 ]
 PACKET = 188
 CLOCK = 90_000

@@ -4,17 +4,19 @@ import datetime
 import socket
 import subprocess
 import time
-from contextlib import contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 import numpy as np
 import yaml
+from aiohttp import web
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.support import clips, judge
 from tests.support.children import die_with_parent
-from tests.support.tools import tool
+from tests.support.servers import web_server
+from tests.support.tools import ffmpeg, ffprobe, tool
 from workers import toolchain
 from workers.devserver import free_port
 
@@ -27,19 +29,40 @@ def programme(seconds):
     return clips.numbered(30, seconds), clips.beeping(seconds), clips.X264, "-g 30 -sc_threshold 0 -c:a aac"
 
 
-def stretches(video, sound=None):
-    """The unbroken runs of frame numbers, once it is shown that frames come evenly and each beep with its frame."""
+def stretches(video, held=False):
+    """The unbroken runs of frame numbers, once it is shown that frames come evenly and each beep with its frame.
+
+    With `held`, a frame may be repeated at a splice and at the end, as an encode does where sound has no picture.
+    """
     frames, times = judge.pictures(video, 16, 2)
     numbers = (frames[:, 0] > 128) @ (2 ** np.arange(16))
     assert np.abs(np.diff(times) - 1 / 30).max() < 0.003
     runs = np.split(np.arange(len(numbers)), np.flatnonzero(np.diff(numbers) != 1) + 1)
-    beeps = judge.beep_times(sound or video)
+    runs = [run for run in runs if not (held and len(run) == 1 and run[0] and numbers[run[0]] == numbers[run[0] - 1])]
+    assert len(numbers) - sum(map(len, runs)) <= 4
+    if not held:
+        packets = ffprobe(video, "-select_streams a -show_entries packet=pts")["packets"]
+        steps = np.diff([packet["pts"] for packet in packets]) - 1920
+        assert steps.min() > -100 and (steps > 100).sum() < len(runs), "sound is repeated, or missing"
+    beeps = judge.beep_times(video)
     for run in runs:
         # The sound at a splice begins after a moment of silence, and can end a few frames early.
         due = [times[at] for at in run[5:-5] if numbers[at] % 30 == 0]
         assert due or len(run) < 40
         assert [round(np.abs(beeps - time).min(), 3) for time in due if np.abs(beeps - time).min() > 0.02] == []
     return [range(numbers[run[0]], numbers[run[-1]] + 1) for run in runs]
+
+
+@asynccontextmanager
+async def playlist(clip, folder):
+    """The clip's first two seconds, as a finished HLS stream."""
+    ffmpeg(f"-i {clip} -frames:v 60 -shortest -c copy -f hls -hls_time 1 index.m3u8", cwd=folder)
+
+    async def answer(request):
+        return web.FileResponse(folder / request.path[1:])
+
+    async with web_server(answer) as url:
+        yield f"{url}/index.m3u8"
 
 
 class Station:

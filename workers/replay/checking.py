@@ -103,8 +103,10 @@ async def replay(runs: Sequence[WorkflowHistory], workflows: Sequence[type] = WO
     results = []
     for run in runs:
         runner.turns.append(turn := _Turn())
-        # One at a time: a run that was reset has the id of the one before, and would be taken for it.
-        failure = (await replayer.replay_workflow(run, raise_on_replay_failure=False)).replay_failure
+        failure = None
+        if any(map(_starts_task, run.events)):  # the replayer waits for ever on a run that no worker has begun
+            # One at a time: a run that was reset has the id of the one before, and would be taken for it.
+            failure = (await replayer.replay_workflow(run, raise_on_replay_failure=False)).replay_failure
         workflow = run.events[0].workflow_execution_started_event_attributes.workflow_type.name
         resets = [event.workflow_task_failed_event_attributes.new_run_id for event in run.events]
         names = {

@@ -1,0 +1,232 @@
+"""The runs whose histories are kept. `make histories` records them.
+
+To add one, write a function with `@scenario` that brings a workflow to the point that should be kept, and returns
+its asset or its id. All its runs and children are saved under the function's name.
+"""
+
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from rushes.model import names
+from rushes.model.errors import RushesError
+from rushes.model.function import CALL_WORKFLOW
+from rushes.model.requests import Changes, SourceRequest, Subtitles
+from tests.support import clips
+from tests.support.operator import reset, reset_points
+from tests.support.stack import eventually
+from tests.support.streams import playlist
+from workers.devserver import free_port
+
+SCENARIOS = {}
+TWO_RUNGS = {"video": {"rungs": [180, 90], "passthrough": False}}
+
+
+def scenario(function):
+    SCENARIOS[function.__name__] = function
+    return function
+
+
+def config(folder):
+    """The operator's file for the stack that they all run on."""
+    (folder / "drop").mkdir()
+    return {"watches": {"drop": {"location": str(folder / "drop"), "every_seconds": 3600, "settle_seconds": 0.5}}}
+
+
+async def has_event(stack, asset, kind):
+    async def look():
+        return kind in await stack.kinds(asset)
+
+    await eventually(look)
+    return asset
+
+
+async def latest(stack, workflow):
+    """The id of the newest run of this type, once it has closed."""
+
+    async def look():
+        runs = [run async for run in stack.temporal.list_workflows(f"WorkflowType = '{workflow}'")]
+        return runs and (run := max(runs, key=lambda run: run.start_time)).close_time and run.id
+
+    return await eventually(look)
+
+
+# Runs that wait. These are the ones that an upgrade meets.
+
+
+@scenario
+async def waiting_for_upload(stack, clip):
+    return await stack.submit(1000)
+
+
+@scenario
+async def waiting_for_review(stack, clip):
+    return await stack.in_review(clip)
+
+
+@scenario
+async def waiting_for_review_after_a_reminder(stack, clip):
+    policy = {"review": {"escalate_seconds": 0.1}}
+    asset = await has_event(stack, await stack.in_review(clip, policy), "escalation")
+    await stack.client.update(asset.id, Changes(title="Amended", priority=2))
+    await stack.run(asset).signal("approve", {"revision": "another"})
+    return await has_event(stack, asset, "decision_ignored")
+
+
+@scenario
+async def waiting_for_a_second_approver(stack, clip):
+    asset = await stack.in_review(clip, {"review": {"approvers": 2}})
+    return await stack.client.approve(asset.id, asset.revision)
+
+
+@scenario
+async def waiting_for_release(stack, clip):
+    asset = await stack.in_review(clip, release_at=datetime.now(UTC) + timedelta(days=1))
+    return await stack.client.approve(asset.id, asset.revision)
+
+
+@scenario
+async def waiting_for_a_stream(stack, clip):
+    return await stack.submit(f"rtmp://127.0.0.1:{free_port()}/live", record={"wait_seconds": 3600})
+
+
+@scenario
+async def suspended_by_an_expired_review(stack, clip):
+    return await stack.reach(await stack.submit(clip, {"review": {"expire_seconds": 0.1}}), "suspended")
+
+
+@scenario
+async def suspended_and_retried(stack, clip):
+    asset = await stack.reach(await stack.submit(clip, sha256="0" * 64), "suspended")
+    await stack.client.retry(asset.id, SourceRequest(md5="0" * 32))
+    return await stack.reach(asset, "suspended")
+
+
+# Endings
+
+
+@scenario
+async def published(stack, clip):
+    return await stack.settled(await stack.published(clip))
+
+
+@scenario
+async def published_in_stages_and_revised(stack, clip):
+    policy = {"review": {"when": "before"}, "publish": {"first_rungs": 90}}
+    asset = await stack.settled(await stack.published(clip, policy, profile=TWO_RUNGS))
+    await stack.client.replace_caption(asset.id, Subtitles(text="1\n00:00:00,000 --> 00:00:01,000\nHi\n"))
+    await stack.run(asset).signal("approve", {"revision": (await stack.reach(asset, "in_review")).revision})
+    return await stack.settled(await stack.reach(asset, "published"))
+
+
+@scenario
+async def published_after_a_pause(stack, clip):
+    await stack.client.pause()
+    asset = await has_event(stack, await stack.submit(clip, {"review": {"when": "none"}}, profile="music"), "paused")
+    await stack.client.resume()
+    return await stack.settled(await stack.reach(asset, "published"))
+
+
+@scenario
+async def withdrawn_held_and_deleted(stack, clip):
+    asset = await stack.settled(await stack.published(clip))
+    for command in ("report", "withdraw", "hold", "lift_hold"):
+        await getattr(stack.client, command)(asset.id)
+        await stack.settled(asset)
+    await stack.client.delete(asset.id)
+    return asset
+
+
+@scenario
+async def failed(stack, clip):
+    (path := clip.with_name("text.mp4")).write_text("This is no film.")
+    return await stack.settled(await stack.submit(path))
+
+
+@scenario
+async def cancelled(stack, clip):
+    return await stack.settled(await stack.client.cancel((await stack.in_review(clip)).id))
+
+
+@scenario
+async def cancelled_in_temporal(stack, clip):
+    await stack.run(asset := await stack.submit(1000)).cancel()
+    return await stack.settled(asset)
+
+
+@scenario
+async def terminated_and_reset(stack, clip):
+    asset = await stack.in_review(clip)
+    points, first = await reset_points(stack.run(asset)), (await stack.run(asset).describe()).run_id
+    await stack.run(asset).terminate()
+    run = await reset(stack.temporal, asset.id, first, points[1])
+
+    async def replaced():
+        return (await run.describe()).close_time
+
+    await eventually(replaced)
+    await stack.client.update(asset.id, Changes(priority=1))  # so the next run has begun
+    return asset
+
+
+@scenario
+async def rejected_and_reopened(stack, clip):
+    other = clips.maker(clip.parent)("other.mp4", clips.pattern(seconds=1), clips.X264)  # a rejection flags its file
+    asset = await stack.in_review(other)
+    await stack.settled(await stack.client.reject(asset.id, asset.revision, "No."))
+    return await stack.client.reopen(asset.id)
+
+
+# Other ways in, and other workflows
+
+
+@scenario
+async def recorded(stack, clip):
+    async with playlist(clip, clip.parent) as url:
+        return await stack.in_review(url, record={})
+
+
+@scenario
+async def recording_stopped(stack, clip):
+    return await stack.settled(await stack.client.stop((await waiting_for_a_stream(stack, clip)).id))
+
+
+@scenario
+async def encoded_in_batches_during_the_upload(stack, clip):
+    data = clips.maker(clip.parent)("long.ts", clips.pattern("96x64", 5, 40), clips.X264, "-g 5").read_bytes()
+    video = {"rungs": [64], "segment_seconds": 2, "chunk_seconds": 2, "passthrough": False}
+    asset = await stack.submit(len(data), profile={"video": video})
+
+    async def send(start, end):
+        path, headers = f"/v1/assets/{asset.id}/source", {"Upload-Offset": str(start)}
+        await stack.http("PATCH", path, data=data[start:end], headers=headers)
+
+    await send(0, len(data) - 188)
+    await stack.run(asset).signal(names.ARRIVING_SIGNAL)
+    await latest(stack, "Window")
+    await send(len(data) - 188, len(data))
+    return await stack.reach(asset, "in_review")
+
+
+@scenario
+async def function_called(stack, clip):
+    await stack.client.call("analyze", asset_id=(await stack.in_review(clip)).id)
+    return await latest(stack, CALL_WORKFLOW)
+
+
+@scenario
+async def function_failed(stack, clip):
+    with suppress(RushesError):
+        await stack.client.call("analyze", asset_id=(await stack.in_review(clip)).id, timeout_seconds=0.01)
+    return await latest(stack, CALL_WORKFLOW)
+
+
+@scenario
+async def watched_folder(stack, clip):
+    (stack.settings.home / "drop" / "dropped.mp4").write_bytes(clip.read_bytes())
+    await stack.service.runs.scan_now("drop")
+
+    async def taken():
+        return [asset async for asset in stack.client.assets(batch="watch:drop")]
+
+    await eventually(taken)
+    return await latest(stack, names.WATCH_WORKFLOW)

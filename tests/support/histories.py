@@ -1,0 +1,21 @@
+"""Looking into exported histories, whose payloads are in base64."""
+
+import base64
+
+
+def rewritten(node, change, drop=()):
+    """With `change` applied to every text, in payloads too, and without the fields in `drop`."""
+    if isinstance(node, list):
+        return [rewritten(each, change, drop) for each in node]
+    if not isinstance(node, dict):
+        return change(node) if isinstance(node, str) else node
+    if "metadata" in node and isinstance(node.get("data"), str):
+        text = change(base64.b64decode(node["data"]).decode(errors="surrogateescape"))
+        return node | {"data": base64.b64encode(text.encode(errors="surrogateescape")).decode()}
+    return {name: rewritten(value, change, drop) for name, value in node.items() if name not in drop}
+
+
+def texts(document):
+    found = []
+    rewritten(document, lambda text: found.append(text) or text)
+    return found
