@@ -118,7 +118,9 @@ class Hooks:
 
 def _chosen(profile: Profile, asked: Profile) -> Profile:
     """A flow says how to encode. What the submitter wanted cut, marked or kept private stays so."""
+    on_gpu = profile.video and profile.video.queue == "gpu"
     return profile.replace(
+        pool=profile.pool or (None if on_gpu else asked.pool),
         video=profile.video if asked.video else None,
         music=asked.music if asked.music.public == "preview" else profile.music,
         trim=profile.trim if asked.trim == Trim() else asked.trim,

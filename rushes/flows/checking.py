@@ -67,6 +67,9 @@ class _Checker:
     def __init__(self, flow: Flow, documents: Mapping[str, Document], around: Surroundings) -> None:
         self._flow, self._documents, self._around = flow, documents, around
         self._functions = {str(each.id): each for each in around.functions or ()}
+        fixed = {"input": flow.inputs, "asset": ASSET_FIELDS, "run": RUN_FIELDS}
+        self._variables: dict[str, Any] = {name: self._fields(step) for name, step in flow.steps.items()}
+        self._variables |= {name: dict.fromkeys(known) for name, known in fixed.items()}
 
     def faults(self, starts: bool) -> Found:
         for name, schema in self._flow.inputs.items():
@@ -108,10 +111,7 @@ class _Checker:
             yield from ((("asset", *path), why) for path, why in self._effects(step.asset))
 
     def _unknown(self, names: Sequence[str], looping: bool) -> str | None:
-        fields: dict[str, Any] = {name: self._fields(step) for name, step in self._flow.steps.items()}
-        fixed = {"input": self._flow.inputs, "asset": ASSET_FIELDS, "run": RUN_FIELDS}
-        fields |= {name: dict.fromkeys(known) for name, known in fixed.items()}
-        fields |= {"item": None, "index": {}} if looping else {}
+        fields: Any = self._variables | ({"item": None, "index": {}} if looping else {})
         for depth, name in enumerate(names):
             if name not in fields:
                 return _no(f"field of {'.'.join(names[:depth])} called" if depth else "step or variable", name, fields)

@@ -24,11 +24,11 @@ def templates(step: Step) -> dict[str, Any]:
 
 
 def nodes(flow: Flow) -> dict[str, Node]:
-    found = {}
+    found, targets = {}, {name: step.targets for name, step in flow.steps.items()}
     for name, step in flow.steps.items():
         paths = (path for _, expression in expressions_in(templates(step)) for path in reads(expression))
         read = tuple(path[0] for path in paths if path[0] in flow.steps)
-        senders = tuple(other for other, each in flow.steps.items() if name in each.targets)
+        senders = tuple(other for other, names in targets.items() if name in names)
         needs = listed(step.needs) or (() if senders else read)
         after = (*listed(step.needs), *senders, *read)
         if step.kind == "return" and not (step.needs or step.if_ or senders):  # the flow's plain end

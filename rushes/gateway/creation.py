@@ -51,7 +51,7 @@ class Creation(Views):
             policy=self._policy_for(caller, request),
             captions=tuple(map(attachments.caption, request.subtitles)),
         )
-        job = job.replace(flows=self._hooked(job.policy, attachments))
+        job = job.replace(flows=self._hooked(caller, job.policy, attachments))
         store, now = self.stores.of(job.asset_id).private, datetime.now(UTC)
         intake = await self._intake(caller, job.asset_id, request, -attachments.size, request.record)
         await attachments.keep(store, layout.attachments(job.asset_id))
@@ -123,10 +123,11 @@ class Creation(Views):
             raise RushesError(Code.FORBIDDEN, f"pool: this tenant may not use {choice.pool}.")
         return attachments.profile(choice)
 
-    def _hooked(self, policy: Policy, attachments: Attachments) -> dict[Hook, Bundle]:
+    def _hooked(self, caller: Caller, policy: Policy, attachments: Attachments) -> dict[Hook, Bundle]:
         """An asset is refused rather than let past a flow that is missing or faulty."""
+        wanted = policy.hooks.items()
         try:
-            return {hook: self._bundle(name, attachments, hook=hook) for hook, name in policy.hooks.items() if name}
+            return {hook: self._bundle(caller, name, attachments, hook=hook) for hook, name in wanted if name}
         except RushesError as error:
             raise RushesError(Code.UNAVAILABLE, f"The operator must mend a flow. {error.message}") from None
 
@@ -137,13 +138,14 @@ class Creation(Views):
 
     def _bundle(
         self,
+        caller: Caller,
         name: str,
         attachments: Attachments,
         sent: Mapping[str, str] | None = None,
         functions: Sequence[Signature] | None = None,
         hook: Hook | None = None,
     ) -> Bundle:
-        return self._library(sent).bundle(name, lambda profile: self._profile(profile, attachments), functions, hook)
+        return self._library(sent).bundle(name, lambda each: self._profile(caller, each, attachments), functions, hook)
 
     async def _room(self, caller: Caller) -> int | None:
         quota = self.config.tenant(caller.tenant).quota

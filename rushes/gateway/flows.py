@@ -48,11 +48,11 @@ class Flows(Functions):
         library, functions = self._library(), await self.functions.known()
 
         def summary(name: str) -> FlowSummary:
-            documents = library.gather(name)
-            if faults := library.faults(documents, functions, None):
-                return FlowSummary(name=name, faults=tuple(map(str, faults)))
-            flow, version = documents[name].flow, self._bundle(name, Attachments()).version
-            assert flow
+            try:
+                bundle = self._bundle(caller, name, Attachments(), functions=functions)
+            except RushesError as error:
+                return FlowSummary(name=name, faults=(error.message,))
+            flow, version = defined(bundle.flows[name]), bundle.version
             return FlowSummary(name=name, version=version, description=flow.description, input_schema=flow.input_schema)
 
         return await asyncio.to_thread(lambda: [summary(name) for name in sorted(library.flows)])
@@ -70,7 +70,7 @@ class Flows(Functions):
                 return earlier
         place = Place(run_id=run_id, root_id=run_id, path=request.flow, tenant=caller.tenant)
         place = about(place, asset, await self.catalog.assets.job(asset.id)) if asset else place
-        bundle = await self._checked(request)
+        bundle = await self._checked(caller, request)
         given = await Values(self.stores, run_id, request.asset_id).keep(request.input)
         terms = {"bundle": bundle, "occasion": request.fingerprint(), "priority": request.priority}
         return await self.flow_runs.start(Order(place=place, flow=request.flow, input=given, **terms))
@@ -86,13 +86,13 @@ class Flows(Functions):
             raise RushesError(Code.KEY_REUSED)
         return await self.catalog.flow_runs.get(run_id)
 
-    async def _checked(self, request: NewRun) -> Bundle:
+    async def _checked(self, caller: Caller, request: NewRun) -> Bundle:
         from rushes.flows.inputs import completed  # jsonschema is slow to import
 
         functions = await self.functions.known()
 
         def bundled() -> Bundle:
-            bundle = self._bundle(request.flow, Attachments(), request.files, functions)
+            bundle = self._bundle(caller, request.flow, Attachments(), request.files, functions)
             completed(request.flow, defined(bundle.flows[request.flow]), request.input)
             return bundle
 
@@ -139,7 +139,7 @@ class Flows(Functions):
         if run.state not in ("failed", "cancelled"):
             raise RushesError(Code.WRONG_STATE, f"The run is {run.state}, not failed or cancelled.")
         files = Attachments()
-        order = await self._with_latest(order, files) if request.latest else order
+        order = await self._with_latest(caller, order, files) if request.latest else order
         if run.hook in AWAITED:
             return await self._retry_asset(caller, run, order, files)
         if run.asset_id:  # its source may be gone by now
@@ -148,10 +148,10 @@ class Flows(Functions):
             order = order.replace(place=fresh.replace(asset_fields=order.place.asset_fields))
         return await self.flow_runs.start(order)
 
-    async def _with_latest(self, order: Order, files: Attachments) -> Order:
+    async def _with_latest(self, caller: Caller, order: Order, files: Attachments) -> Order:
         """Another version is another run."""
         place = order.place
-        bundle = await asyncio.to_thread(self._bundle, order.flow, files, hook=place.hook)
+        bundle = await asyncio.to_thread(self._bundle, caller, order.flow, files, hook=place.hook)
         if bundle == order.bundle:
             return order
         owner = place.asset.id if place.asset and place.hook else place.run_id

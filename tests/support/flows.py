@@ -14,8 +14,8 @@ EXAMPLES = TESTS.parent / "examples/flows"
 
 
 @asynccontextmanager
-async def flow_stack(home, **functions):
-    functions["probe"] = {"python": f"{TESTS}/flows/probe.py:probe", "slots": 2}
+async def flow_stack(home, slots=2, **functions):
+    functions["probe"] = {"python": f"{TESTS}/flows/probe.py:probe", "slots": slots}
     shutil.copytree(EXAMPLES, home / "flows")
     (home / "config.yaml").write_text(yaml.safe_dump({"functions": functions}))
     async with running_stack(home, config=home / "config.yaml") as stack:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from temporalio import workflow
@@ -58,8 +58,6 @@ class Performer:
 
     async def _call(self, action: Action, place: Place, given: Value) -> Result:
         assert action.call
-        retry = action.retry or Retry()
-        final = [code for code in Code if self._step.errors.get(code, code.route) != Route.RETRY]
         call = Call(
             function=action.call,
             input=given.data or {},
@@ -80,12 +78,7 @@ class Performer:
             start_to_close_timeout=timedelta(seconds=action.timeout_seconds or _ATTEMPT_SECONDS),
             schedule_to_start_timeout=_span(action.wait_seconds),
             heartbeat_timeout=_HEARTBEAT,
-            retry_policy=RetryPolicy(
-                initial_interval=timedelta(seconds=retry.backoff_seconds),
-                maximum_interval=timedelta(seconds=retry.backoff_seconds * _LONGEST_BACKOFF),
-                maximum_attempts=retry.attempts,
-                non_retryable_error_types=[*map(str, final), *(_TIMEOUTS[each] for each in final if each in _TIMEOUTS)],
-            ),
+            retry_policy=_retries(action.retry, tuple(self._step.errors.items())),
             # An erasure can follow a cancel, so the function must have stopped writing.
             cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
         )
@@ -125,6 +118,18 @@ async def run_child(name: str, argument: object, **options: Any) -> Any:
             return (await together(workflow.execute_child_workflow(name, argument, **options)))[0]
         await workflow.sleep(pause, summary="the last attempt ends")
     raise failure(Problem(code=Code.FLOW_FAILED, message=f"An earlier attempt at {options['id']} has not stopped."))
+
+
+@lru_cache(maxsize=256)
+def _retries(given: Retry | None, errors: tuple[tuple[Code, str], ...]) -> RetryPolicy:
+    retry, routes = given or Retry(), dict(errors)
+    final = [code for code in Code if routes.get(code, code.route) != Route.RETRY]
+    return RetryPolicy(
+        initial_interval=timedelta(seconds=retry.backoff_seconds),
+        maximum_interval=timedelta(seconds=retry.backoff_seconds * _LONGEST_BACKOFF),
+        maximum_attempts=retry.attempts,
+        non_retryable_error_types=[*map(str, final), *(_TIMEOUTS[code] for code in final if code in _TIMEOUTS)],
+    )
 
 
 def _span(seconds: float | None) -> timedelta | None:

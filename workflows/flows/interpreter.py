@@ -1,5 +1,7 @@
 """Running a flow's graph: each step as soon as those before it have ended."""
 
+from collections.abc import Iterable
+
 from temporalio import workflow
 from temporalio.exceptions import FailureError
 
@@ -32,35 +34,33 @@ class Interpreter:
         self._flow, self._nodes, self._place, self._board = flow, nodes, place, board
         self.waiting = Waiting(board)
         self._room = _ITEMS_HERE
+        self._followers = {name: [other for other, node in nodes.items() if name in node.after] for name in nodes}
 
     async def run(self) -> Result:
         """A `return`, or a failure that nothing handles, stops the other steps."""
         output, verdicts = Value(), Verdicts()
         try:
-            await self._all_ready()
+            await self._run_all(self._take_ready(self._nodes))
         except _Returned as returned:
             output = returned.output
         for step in self._board.steps.values():
             verdicts = verdicts.then(step.verdicts)
         return Result(output=output, verdicts=verdicts)
 
-    def _take_ready(self) -> list[str]:
+    def _take_ready(self, candidates: Iterable[str]) -> list[str]:
         steps = self._board.steps
-        pending = (name for name, step in steps.items() if step.state == "pending")
+        pending = (name for name in candidates if steps[name].state == "pending")
         ready = [name for name in pending if all(steps[each].state in ENDED for each in self._nodes[name].after)]
         for name in ready:
             self._board.change(name, state="running", started_at=workflow.now())
         return ready
 
-    async def _all_ready(self) -> None:
+    async def _run_all(self, ready: list[str]) -> None:
         """A step that ends starts those that it has made ready. A chain of steps so stays in one task."""
-        while len(ready := self._take_ready()) == 1:
+        while len(ready) == 1:
             await self._step(ready[0])
-        await together(*map(self._from, ready))
-
-    async def _from(self, name: str) -> None:
-        await self._step(name)
-        await self._all_ready()
+            ready = self._take_ready(self._followers[ready[0]])
+        await together(*(self._run_all([name]) for name in ready))
 
     async def _step(self, name: str) -> None:
         board, step, place = self._board, self._nodes[name].step, self._place.below(name)
