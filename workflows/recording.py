@@ -21,6 +21,8 @@ class _Over(Exception):
 
 
 async def record_stream(record: Record) -> None:
+    if record.asset.intake.size is not None:  # it has been summed up
+        return
     recorded: Recorded | None = None
 
     async def run() -> None:
@@ -45,7 +47,8 @@ async def record_stream(record: Record) -> None:
     if not recorded:
         await run()
     assert recorded
-    await record.change(event("recorded", **recorded.model_dump()), intake=record.asset.intake.replace(uploaded=True))
+    intake = record.asset.intake.replace(uploaded=True, size=recorded.size)
+    await record.change(event("recorded", **recorded.model_dump()), intake=intake)
 
 
 async def stop_recording(record: Record, actor: str) -> bool:

@@ -26,3 +26,4 @@ class Recorded(Model):
     ending: Ending
     seconds: float
     gaps: int
+    size: int

@@ -19,8 +19,8 @@ LOCALHOST = Guard([ip_network("127.0.0.1/32"), ip_network("::1/128")])
 
 @pytest.fixture(scope="session")
 def show(tmp_path_factory):
-    """Two minutes of numbered frames and beeps."""
-    return clips.maker(tmp_path_factory.mktemp("show"))("show.mp4", *streams.programme(120), "-s 64x36")
+    """Numbered frames and beeps, for longer than a test takes on a busy machine."""
+    return clips.maker(tmp_path_factory.mktemp("show"))("show.mp4", *streams.programme(100), "-s 64x36 -aac_coder fast")
 
 
 @pytest.fixture

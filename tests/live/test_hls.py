@@ -7,6 +7,7 @@ import pytest
 from aiohttp import web
 
 from rushes.model.errors import Code
+from rushes.storage.live import hls
 from tests.support import clips, judge
 from tests.support.servers import web_server
 from tests.support.stack import refusal
@@ -20,6 +21,7 @@ FORMS = {
     "AES-128": "-hls_enc 1 -hls_enc_key 0123456789abcdef -hls_enc_key_url index.m3u8.key index.m3u8",
     "sound apart": f"-hls_segment_type fmp4 {APART} %v.m3u8",
     "across the clock's wrap": f"-output_ts_offset {2**33 / 90_000 - 3} index.m3u8",
+    "HEVC": "-c:v libx265 -x265-params keyint=30:open-gop=0:log-level=none -preset ultrafast index.m3u8",
     "not cut at keyframes": "-hls_time 0.7 -hls_flags split_by_time index.m3u8",
 }
 
@@ -101,6 +103,25 @@ async def test_a_break_is_closed(site, deck, old, new, expected):
     async with site(edit=lambda text: "\ufeff" + text.replace(old, new).replace("\n", "\r\n")) as url:
         assert (await deck.record(url)).gaps == 1
     assert stretches(await deck.file()) == [range(*each) for each in expected]
+
+
+async def test_a_playlist_that_stands_still_is_gone_and_one_that_starts_over_is_followed(site, deck, monkeypatch):
+    monkeypatch.setattr(hls, "_STALE", 0)
+    first = 100
+
+    def live(text):
+        return text.replace("#EXT-X-ENDLIST", "").replace("SEQUENCE:0", f"SEQUENCE:{first}")
+
+    async with site(edit=live) as url:
+        assert (await deck.record(url)).ending == "gone"
+        first = 0
+        await deck.record(url)
+    assert stretches(await deck.file()) == [range(90), range(90)]
+
+
+async def test_a_codec_that_cannot_be_stored_is_named(site, deck):
+    async with site("-frames:v 3 -s 64x64 -c:v libvpx-vp9 -hls_segment_type fmp4 index.m3u8") as url:
+        assert await refusal(deck.record(url)) == Code.UNDECODABLE
 
 
 async def test_it_ends_at_a_limit_or_at_the_quota(site, decks, tmp_path):

@@ -9,6 +9,7 @@ import pytest
 
 from rushes.client import AsyncClient
 from rushes.model.requests import SourceRequest
+from rushes.storage.source import Source
 from tests.support.histories import texts
 from tests.support.stack import eventually, reach, refusal
 from tests.support.streams import KEY, PASSPHRASE, playlist, stretches
@@ -59,7 +60,6 @@ async def test_recordings_outlast_their_workers_death(rushes, station, show, tmp
             # HLS keeps what was sent meanwhile.
             assert (summary["ending"], summary["gaps"], len(runs)) == ("stopped", name != "hls", 1 + (name != "hls"))
             assert asset.facts.seconds == pytest.approx(summary["seconds"], abs=0.11)
-            print(name, runs)
 
     histories = rushes.run("history", started["id"]).stdout
     assert rushes.json("replay", *(asset.id for asset in assets.values()))["ok"]
@@ -90,3 +90,13 @@ async def test_only_a_recording_can_be_stopped_and_a_signal_does_it_too(stack):
     assert (await stack.client.get(asset.id)).notice == "Waiting for the stream."
     await stack.run(asset).signal("stop")
     assert (await stack.reach(asset, "failed")).error.code == "empty"
+
+
+async def test_a_cancel_discards_the_recording(stack, show, tmp_path):
+    async with playlist(show, tmp_path) as url:
+        (index := tmp_path / "index.m3u8").write_text(index.read_text().replace("#EXT-X-ENDLIST", ""))
+        asset = await stack.client.record(url)
+        source = Source(stack.service.stores.private, asset.id, 1)
+        await eventually(source.received)
+        await stack.settled(await stack.client.cancel(asset.id))
+    assert await source.received() == 0

@@ -20,7 +20,7 @@ async def test_each_protocol_waits_for_the_stream_and_for_its_return(station, sh
     with station.on_air(show):
         await eventually(lambda: all(deck.seconds > 1 for deck in running.values()))
     before = max(deck.seconds for deck in running.values())
-    with station.on_air(show, start=60):
+    with station.on_air(show, start=50):
         await eventually(lambda: all(deck.seconds > before + 2 for deck in running.values()))
         for task in tasks:
             task.cancel()
@@ -28,7 +28,7 @@ async def test_each_protocol_waits_for_the_stream_and_for_its_return(station, sh
 
     for name, deck in running.items():
         first, second = stretches(await deck.file())
-        assert first.stop < 1800 <= second.start, name
+        assert first.stop < 1500 <= second.start, name
         assert len(first) + len(second) == round(deck.seconds * 30), name
 
 

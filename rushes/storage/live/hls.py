@@ -66,7 +66,8 @@ class _Follower:
     async def _record(self, segment: Segment, sounds: list[Segment]) -> None:
         if not segment.media:
             return
-        self._known, self._used = self._used, {}
+        broken = segment.discontinuous or segment.number != self._tape.mark.segment
+        self._known, self._used = {} if broken else self._used, {}  # a stream that starts over uses its names again
         inputs = []
         for name, data in zip(("main", "sound"), await together(self._joined([segment]), self._joined(sounds))):  # noqa: B905
             if data or name == "main":
@@ -76,7 +77,7 @@ class _Follower:
                 inputs.append([*_GUARDS, *known, "-itsoffset", f"{stamp / splice.CLOCK:.6f}", "-i", name])
         apart = len(inputs) > 1
         streams = ["-map", "0:v:0?", "-map", "1:a?" if apart else "0:a?"]
-        splicer = self._tape.splicer(after_break=segment.discontinuous or segment.number != self._tape.mark.segment)
+        splicer = self._tape.splicer(after_break=broken)
         try:
             await self._runner.run(
                 ["-copyts", *(word for each in inputs for word in each), *streams, *splice.OUTPUT, "ts"]
@@ -96,7 +97,7 @@ class _Follower:
             return b""
         head = await self._plain(init) if (init := segments[0].init) else b""
         bodies = []
-        for each in segments:
+        for each in {each.media: each for each in segments}.values():
             try:
                 bodies.append(await self._plain(each.media) if each.media and each.init == init else b"")
             except RushesError as error:
@@ -118,7 +119,8 @@ class _Follower:
             raise RushesError(Code.NOT_MEDIA, "The stream's key does not decrypt its segments.") from None
 
     async def _cached(self, resource: Resource) -> bytes:
-        self._used[resource] = self._known.get(resource) or (await self._get(resource, _SEGMENT_BYTES))[0]
+        room = _SEGMENT_BYTES - sum(map(len, self._used.values()))
+        self._used[resource] = self._known.get(resource) or (await self._get(resource, room))[0]
         return self._used[resource]
 
     async def _media_playlist(self, url: str) -> Playlist:
@@ -134,8 +136,8 @@ class _Follower:
         if urlsplit(resource.url).scheme not in ("http", "https"):
             raise RushesError(Code.SOURCE_NOT_ALLOWED, "The playlist names a URL that is not http or https.")
         headers, data = {"User-Agent": "Rushes"}, bytearray()
-        offset, length = resource.span or (0, most + 1)
         if resource.span:
+            offset, length = resource.span
             headers |= {"Range": f"bytes={offset}-{offset + length - 1}", "Accept-Encoding": "identity"}
         async with http_get(self._session, resource.url, headers) as reply:
             if resource.span and reply.status != 206:
@@ -143,5 +145,5 @@ class _Follower:
             async for block in reply.content.iter_chunked(BLOCK):
                 data += block
                 if len(data) > most:
-                    raise RushesError(Code.SOURCE_REFUSED, f"A playlist or segment is over {most // 2**20} MiB.")
+                    raise RushesError(Code.SOURCE_REFUSED, "A playlist or a segment is too large.")
             return bytes(data), str(reply.url) if reply.history else resource.url

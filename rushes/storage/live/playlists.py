@@ -10,6 +10,7 @@ import m3u8
 from rushes.model.errors import Code, RushesError
 
 _LIVE_EDGE = 3  # segments from the end, where players begin
+_SOUND_CODECS = ("mp4a", "ac-3", "ec-3", "opus", "flac")
 
 
 class Key(NamedTuple):
@@ -78,7 +79,9 @@ def read_playlist(data: bytes, url: str) -> Master | Playlist:
 
 def _master(found: dict[str, Any], url: str) -> Master:
     best = max(found["playlists"], key=lambda each: each["stream_info"].get("bandwidth", 0))
-    group = best["stream_info"].get("audio")
+    codecs = best["stream_info"].get("codecs", "").lower().split(",")
+    is_radio = all(codec.strip().startswith(_SOUND_CODECS) for codec in codecs)
+    group = None if is_radio else best["stream_info"].get("audio")
     sounds = [each for each in found["media"] if each["type"] == "AUDIO" and each["group_id"] == group]
     sound = max(sounds, key=lambda each: each.get("default") == "YES").get("uri") if sounds else None
     return Master(urljoin(url, best["uri"]), urljoin(url, sound) if sound and sound != best["uri"] else None)

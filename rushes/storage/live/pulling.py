@@ -57,15 +57,16 @@ async def pull_srt(address: Address, guard: Guard, ffmpeg: Path, tape: Tape) -> 
     ):
         async with _running(program, "-q", "-autoreconnect:no", url, "file://con", stdout=sink):
             sink.close()  # or ffmpeg would not see the end
-            source = ["-protocol_whitelist", "pipe", "-f", "mpegts", "-i", f"pipe:{reading}"]
+            # Looking for further programmes, it would hold everything back for as long as it may probe.
+            source = ["-protocol_whitelist", "pipe", "-f", "mpegts", "-scan_all_pmts", "0", "-i", f"pipe:{reading}"]
             await _remux(ffmpeg, source, tape, pass_fds=[output.fileno()])
 
 
 async def _remux(ffmpeg: Path, source: list[str], tape: Tape, **options: Any) -> None:
     """Until the connection ends. Its last frames are left out, as they may be cut short."""
     splicer, now = tape.splicer(after_break=True), asyncio.get_running_loop().time
-    # It keeps what it reads to learn the streams, but passes none of it on until it has.
-    probing = ["-analyzeduration", "5M", "-probesize", "64M", "-fpsprobesize", "0"]
+    # A server may hold the picture back until its next keyframe. What is read meanwhile is not lost.
+    probing = ["-analyzeduration", "12M", "-probesize", "64M", "-fpsprobesize", "0"]
     words = ["-nostdin", *probing, *source, "-map", "0:v:0?", "-map", "0:a?", *splice.OUTPUT, "pipe:1"]
     async with _running(ffmpeg, *words, stdout=asyncio.subprocess.PIPE, **options) as process:
         assert process.stdout

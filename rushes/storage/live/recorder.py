@@ -41,7 +41,9 @@ async def record(
             raise RushesError(Code.WORKER_LOST, "An earlier attempt was still recording.") from None
     if ending == "quota" and not tape.mark.seconds:
         raise RushesError(Code.QUOTA_EXCEEDED)
-    return Recorded(ending=ending, seconds=round(tape.mark.seconds, 3), gaps=tape.mark.gaps)
+    return Recorded(
+        ending=ending, seconds=round(tape.mark.seconds, 3), gaps=tape.mark.gaps, size=await source.received()
+    )
 
 
 async def _keep_connected(address: Address, guard: Guard, runner: Runner, tape: Tape, patience: float) -> Ending:
