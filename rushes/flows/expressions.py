@@ -1,34 +1,13 @@
 """Expressions: a string that starts with `=` is JMESPath. It has no side effects, always ends, and keeps order."""
 
 import json
-import operator
-from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Iterator, Mapping
+from functools import cache, lru_cache
 from typing import Any
-
-import jmespath
-from jmespath.functions import Functions, signature
-from jmespath.parser import ParsedResult
 
 from rushes.model.errors import Code, RushesError
 
 Path = tuple[str | int, ...]
-# In these, only the first child is evaluated against the variables, and the others against what it gives.
-_CHAINS = {"subexpression", "index_expression", "projection", "filter_projection", "value_projection", "pipe"}
-
-
-def _arithmetic(operation: Callable[[float, float], float]) -> Any:
-    return signature({"types": ["number"]}, {"types": ["number"]})(lambda _, left, right: operation(left, right))
-
-
-class _Functions(Functions):
-    _func_add = _arithmetic(operator.add)
-    _func_subtract = _arithmetic(operator.sub)
-    _func_multiply = _arithmetic(operator.mul)
-    _func_divide = _arithmetic(operator.truediv)
-
-
-_OPTIONS = jmespath.Options(custom_functions=_Functions())
 
 
 def expressions_in(template: Any, path: Path = ()) -> Iterator[tuple[Path, str]]:
@@ -48,7 +27,7 @@ def evaluate(template: Any, variables: Mapping[str, Any]) -> Any:
     if not _is_expression(template):
         return template.removeprefix("=") if isinstance(template, str) else template
     try:
-        value = _parsed(template).search(variables, _OPTIONS)
+        value = _queries().search(template[1:], variables)
         json.dumps(value, allow_nan=False)
     except (ValueError, TypeError, ArithmeticError) as error:
         raise RushesError(Code.BAD_EXPRESSION, f"{template[:200]}: {str(error)[:300]}") from None
@@ -65,55 +44,15 @@ def is_true(value: Any, expression: str) -> bool:
 @lru_cache(maxsize=4096)
 def reads(expression: str) -> tuple[tuple[str, ...], ...]:
     """What it reads, such as ("scan", "output", "score"). Raises ValueError if it can never be evaluated."""
-    try:
-        tree: Any = _parsed(expression).parsed
-    except (jmespath.exceptions.JMESPathError, RecursionError) as error:
-        raise ValueError(str(error).partition("\n")[0].removesuffix(", for expression:").rstrip(":")) from None
-    _check(tree)
-    return tuple(_roots(tree))
+    return tuple(_queries().names_read(expression[1:]))
 
 
 def _is_expression(value: Any) -> bool:
     return isinstance(value, str) and value.startswith("=") and not value.startswith("==")
 
 
-@lru_cache(maxsize=4096)
-def _parsed(expression: str) -> ParsedResult:
-    return jmespath.compile(expression[1:])
+@cache
+def _queries() -> Any:
+    from rushes.flows import queries  # a job without flows need not import JMESPath
 
-
-def _check(node: dict[str, Any]) -> None:
-    children = [child for child in node["children"] if isinstance(child, dict)]
-    if node["type"] == "function_expression":
-        if not (known := _Functions.FUNCTION_TABLE.get(node["value"])):
-            raise ValueError(f"expressions have no function {node['value']}()")
-        wanted = known["signature"]
-        if len(children) < len(wanted) or (len(children) > len(wanted) and not wanted[-1].get("variadic")):
-            raise ValueError(f"{node['value']}() takes {len(wanted)} arguments, not {len(children)}")
-    if node["type"] == "field" and node["value"] in ("true", "false", "null"):
-        raise ValueError(f"write {node['value']} in backticks, as numbers are")
-    for child in children:
-        _check(child)
-
-
-def _roots(node: dict[str, Any]) -> Iterator[tuple[str, ...]]:
-    if names := _names(node):
-        yield names
-    elif node["type"] in ("current", "identity"):
-        raise ValueError("start with the name of a step or a variable")
-    elif node["type"] != "expref":
-        for child in node["children"][: 1 if node["type"] in _CHAINS else None]:
-            yield from _roots(child)
-
-
-def _names(node: dict[str, Any]) -> tuple[str, ...]:
-    """The plain names that it starts with."""
-    if node["type"] == "field":
-        return (node["value"],)
-    names: tuple[str, ...] = ()
-    for child in node["children"] if node["type"] == "subexpression" else ():
-        indexed = child["children"][0] if child["type"] == "index_expression" else child
-        names += _names(indexed)
-        if child["type"] != "field":
-            break
-    return names
+    return queries

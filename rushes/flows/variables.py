@@ -1,13 +1,11 @@
 """What expressions can read. A scope holds it by dotted name, so that only the parts that are read are fetched."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
 from rushes.flows.expressions import expressions_in, reads
 from rushes.model.asset import Asset
 from rushes.model.flow_run import StepRun, Value
-from rushes.model.function import INLINE_BYTES
 
 Scope = dict[str, Value]
 
@@ -45,7 +43,3 @@ def nested(scope: Mapping[str, Value]) -> dict[str, Any]:
         first, _, second = name.partition(".")
         variables[first] = variables.get(first, {}) | {second: value.data} if second else value.data
     return variables
-
-
-def is_small(data: Any) -> bool:
-    return len(json.dumps(data)) <= INLINE_BYTES

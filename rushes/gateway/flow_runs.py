@@ -4,7 +4,13 @@ import asyncio
 from datetime import UTC, datetime
 
 from temporalio.client import WorkflowQueryFailedError, WorkflowQueryRejectedError
-from temporalio.common import Priority, QueryRejectCondition, SearchAttributePair, TypedSearchAttributes
+from temporalio.common import (
+    Priority,
+    QueryRejectCondition,
+    SearchAttributePair,
+    TypedSearchAttributes,
+    WorkflowIDReusePolicy,
+)
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
@@ -29,23 +35,41 @@ class FlowRuns:
 
     async def start(self, order: Order) -> FlowRun:
         """The run opens its own record too, so it does not matter if this dies halfway."""
-        assert order.bundle
+        with answering():
+            try:
+                return await self._start(order, WorkflowIDReusePolicy.REJECT_DUPLICATE)
+            except WorkflowAlreadyStartedError as error:  # the same request, sent twice
+                return await self._open(order, error.run_id)
+
+    async def start_again(self, order: Order) -> FlowRun:
+        """A run records its end a moment before its workflow closes."""
+        with answering():
+            async with asyncio.timeout(_ANSWER_SECONDS):
+                while True:
+                    try:
+                        return await self._start(order, WorkflowIDReusePolicy.ALLOW_DUPLICATE)
+                    except WorkflowAlreadyStartedError as error:
+                        if (run := await self._open(order, error.run_id)).state in UNDER_WAY:
+                            return run
+                    await asyncio.sleep(0.05)
+
+    async def _start(self, order: Order, reuse: WorkflowIDReusePolicy) -> FlowRun:
         place = order.place
-        try:
-            with answering():
-                handle = await self._client.start_workflow(
-                    FLOW_WORKFLOW,
-                    order,
-                    id=place.run_id,
-                    task_queue=Queue.CONTROL,
-                    static_summary=order.flow,
-                    priority=Priority(priority_key=order.priority, fairness_key=place.tenant),
-                    search_attributes=TypedSearchAttributes([SearchAttributePair(TENANT, place.tenant)]),
-                )
-            execution = handle.result_run_id
-        except WorkflowAlreadyStartedError as error:  # the same request, sent twice
-            execution = error.run_id
-        return await self._records.open(order, order.bundle.version, execution or "")
+        handle = await self._client.start_workflow(
+            FLOW_WORKFLOW,
+            order,
+            id=place.run_id,
+            task_queue=Queue.CONTROL,
+            id_reuse_policy=reuse,
+            static_summary=order.flow,
+            priority=Priority(priority_key=order.priority, fairness_key=place.tenant),
+            search_attributes=TypedSearchAttributes([SearchAttributePair(TENANT, place.tenant)]),
+        )
+        return await self._open(order, handle.result_run_id)
+
+    async def _open(self, order: Order, execution: str | None) -> FlowRun:
+        assert order.bundle and execution
+        return await self._records.open(order, order.bundle.version, execution)
 
     async def live(self, run: FlowRun) -> FlowRun:
         """The catalog has a run as it last waited. Its workflow has it as it is."""

@@ -26,6 +26,7 @@ from rushes.model.flow_run import (
     RunQuery,
     StepRun,
     Value,
+    encoded,
 )
 from rushes.model.flow_work import Answering, Order, Place, derived_id
 from rushes.model.hooks import AWAITED, Bundle
@@ -61,6 +62,7 @@ class Flows(Functions):
         caller.require(Role.ADMIN)
         if request.files and caller.tenant != DEFAULT_TENANT:  # all tenants share the workers that evaluate it
             raise RushesError(Code.FORBIDDEN, "Only the default tenant may send flows. Name one of the operator's.")
+        encoded([request.input, request.files])
         asset = await self._owned(caller, request.asset_id) if request.asset_id else None
         run_id = new_id(self._store_for(caller, None))
         if idempotency_key:
@@ -146,7 +148,7 @@ class Flows(Functions):
             asset = await self._owned(caller, run.asset_id)
             fresh = about(order.place, asset, await self.catalog.assets.job(asset.id))
             order = order.replace(place=fresh.replace(asset_fields=order.place.asset_fields))
-        return await self.flow_runs.start(order)
+        return await self.flow_runs.start_again(order)
 
     async def _with_latest(self, caller: Caller, order: Order, files: Attachments) -> Order:
         """Another version is another run."""

@@ -145,7 +145,7 @@ class Step(Action):
 
 class Flow(_Written):
     description: str = Field("", max_length=2000)
-    inputs: dict[str, dict[str, Any]] = Field({}, description="A JSON Schema each. One with a default is optional.")
+    inputs: dict[str, dict[str, JsonValue]] = Field({}, description="JSON Schemas. A default makes one optional.")
     timeout_seconds: Seconds = Field(30 * DAY, description="The run fails if it lasts longer.")
     steps: dict[StepName, Step] = Field(min_length=1, max_length=limits.FLOW_STEPS)
 

@@ -1,5 +1,6 @@
 """A run of a flow as every interface shows it, and what callers send about one."""
 
+import json
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -8,6 +9,7 @@ from pydantic import ConfigDict, Field, JsonValue
 from rushes.model import limits
 from rushes.model.asset import Problem
 from rushes.model.base import Model, Strict
+from rushes.model.errors import Code, RushesError
 from rushes.model.flow import Kind
 from rushes.model.hooks import FlowName, Hook
 from rushes.model.requests import Cursor, Line, Paragraph, Priority
@@ -15,6 +17,21 @@ from rushes.model.requests import Cursor, Line, Paragraph, Priority
 RunState = Literal["running", "waiting", "succeeded", "failed", "cancelled"]
 StepState = Literal["pending", "running", "waiting", "succeeded", "skipped", "handled", "failed", "cancelled"]
 UNDER_WAY = ("running", "waiting")
+_DEPTH = 64
+
+
+def encoded(data: Any) -> bytes:
+    """Refuses what a workflow could not read back, and would so be stuck on."""
+    try:
+        text = json.dumps(data, allow_nan=False, ensure_ascii=False).encode()
+    except (ValueError, RecursionError):
+        raise RushesError(Code.BAD_INPUT, "A value holds what JSON cannot, such as NaN.") from None
+    level = [data] if text.count(b"[") + text.count(b"{") > _DEPTH else []
+    for _ in range(_DEPTH):
+        nests = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        if not (level := [part for nest in nests for part in nest]):
+            return text
+    raise RushesError(Code.OVER_LIMIT, f"A value is nested more than {_DEPTH} deep.")
 
 
 class Lazy(Model):

@@ -6,7 +6,7 @@ from typing import Any
 
 from rushes.model import limits
 from rushes.model.errors import Code, RushesError
-from rushes.model.flow_run import Value
+from rushes.model.flow_run import Value, encoded
 from rushes.model.function import INLINE_BYTES
 from rushes.storage import layout
 from rushes.storage.store import Store
@@ -24,7 +24,7 @@ class Values:
         self.folder = layout.flow_run(root_id, asset_id)
 
     async def keep(self, data: Any) -> Value:
-        text = json.dumps(data).encode()
+        text = encoded(data)
         if len(text) <= INLINE_BYTES:
             return Value(data=data)
         refuse_large(len(text))

@@ -15,6 +15,8 @@ from rushes.catalog.catalog import Catalog
 from rushes.catalog.database import Database, upgrade
 from rushes.model.asset import Asset, Event, Intake, Problem
 from rushes.model.caller import Caller
+from rushes.model.flow_run import RunQuery, Value
+from rushes.model.flow_work import Order, Place
 from rushes.model.ids import new_id
 from rushes.model.job import Job, Save
 from rushes.model.requests import Query
@@ -187,3 +189,18 @@ async def test_a_process_that_freezes_in_a_transaction_loses_its_locks(server, m
     passed.set()
     assert await refusal(frozen) == "unavailable"
     database.engine.dispose()
+
+
+async def test_a_flows_record_counts_attempts_and_takes_no_late_save(catalog):
+    records, place = catalog.flow_runs, Place(run_id="r", root_id="r", path="f", tenant="t")
+    order = Order(place=place, flow="f", input=Value(data={"text": "\0"}))
+    first, same = await asyncio.gather(records.open(order, "v", "one"), records.open(order, "v", "one"))
+    assert first == same
+    await records.open(order.replace(place=place.replace(run_id="below"), parent="r"), "v", "two")
+    await records.save(first.replace(state="failed"))
+    await records.save(first.replace(state="waiting"))
+    assert [(run.id, run.state) for run in (await records.newest("t", RunQuery())).runs] == [("r", "failed")]
+    assert (await records.open(order, "v", "three")).attempt == 2
+    await records.save(first.replace(state="succeeded"))
+    assert (await records.get("r")).state == "running"
+    assert await records.root_order("below") == order

@@ -12,7 +12,7 @@ from rushes.model.errors import Code
 from rushes.model.policy import Policy
 from rushes.model.state import State
 from tests.support import clips
-from tests.support.flows import EXAMPLES, flow_stack, install, listed, run_when, states
+from tests.support.flows import EXAMPLES, flow_stack, install, listed, replay, run_when, states
 from tests.support.players import need
 from tests.support.stack import eventually, refusal
 from workflows.flows.routing import arm_for
@@ -50,6 +50,13 @@ def submit(stack, tiny, tmp_path):
     return submit
 
 
+async def refused(stack, hooks):
+    stack.service.policy = Policy(hooks=hooks)
+    reply = await stack.http("POST", "/v1/assets", json={"size": 1})
+    assert reply.status == 503
+    return reply.body.decode()
+
+
 async def approve_as(stack, name, asset):
     async with AsyncClient(stack.url, stack.token, name) as person:
         return await person.approve(asset.id, asset.revision)
@@ -58,7 +65,7 @@ async def approve_as(stack, name, asset):
 async def test_a_flow_can_neither_publish_nor_lower_what_the_policy_asks(stack, submit):
     for effect in ("approve: true", "publish: true", "approvers: 1", "review: none", "second_review: false"):
         install(stack, "sly", f"steps: {{a: {{asset: {{{effect}}}}}}}")
-        assert await refusal(submit({"before_review": "sly"})) == Code.UNAVAILABLE
+        assert "sly:1: steps.a.asset" in await refused(stack, {"before_review": "sly"})
     claims = "{approved: true, state: published, verdicts: {approve: true}, revision: =asset.revision}"
     install(stack, "sly", f"""
 steps:
@@ -176,12 +183,13 @@ async def test_a_failing_flow_suspends_its_asset_until_it_succeeds(stack, submit
     await stack.client.resume_run(mended.id)
     await stack.reach(asset, State.PUBLISHED)
     assert {"flow_failed", "flow_waiting", "flow_cancelled", "flow_succeeded"} <= set(await stack.kinds(asset))
+    await replay(stack, asset.id)
 
 
 async def test_an_error_routed_to_fail_fails_the_asset_and_a_cancel_stops_its_flow(stack, submit):
     install(stack, "harsh", "steps: {a: {call: probe, with: {fail: undecodable}, errors: {undecodable: fail}}}")
     hooks = {"after_ingest": install(stack, "via", "steps: {a: {flow: harsh}}"), "on_failure": "encoder-trial"}
-    assert await refusal(submit(hooks)) == Code.UNAVAILABLE  # too late for a profile
+    assert "too late" in await refused(stack, hooks)
     asset = await stack.reach(await submit(hooks | {"on_failure": install(stack, "ask", ASK)}), State.FAILED)
     assert asset.error.code == Code.FLOW_ABORTED
     assert (await listed(stack, asset_id=asset.id, state="waiting")).hook == "on_failure"

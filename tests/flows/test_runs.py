@@ -6,16 +6,14 @@ from collections import Counter
 
 import pytest
 from structlog.testing import capture_logs
-from temporalio.worker import Replayer
 from typer.testing import CliRunner
 
 from rushes.client import AsyncClient, NewRun
 from rushes.model.errors import Code
-from tests.support.flows import finish, flow_stack, install, listed, run_when, start, states, step
+from tests.support.flows import finish, flow_stack, install, listed, replay, run_when, start, states, step
 from tests.support.stack import program, refusal
 from tests.support.tools import GRPCURL, tool
 from workers.main import app
-from workers.queues import RUNNER, WORKFLOWS
 from workflows.flows import foreach
 
 
@@ -61,9 +59,7 @@ steps:
     past = await history(stack, run.id)
     scheduled = (event.activity_task_scheduled_event_attributes for event in past.events)
     assert sorted(each.priority.priority_key for each in scheduled if each.activity_id) == [0, 1]  # 0 inherits
-    await Replayer(
-        workflows=WORKFLOWS, workflow_runner=RUNNER, data_converter=stack.temporal.data_converter
-    ).replay_workflow(past)
+    await replay(stack, run.id)
 
 
 async def test_errors_are_retried_made_up_for_or_sent_to_a_step(stack, tmp_path):
@@ -146,6 +142,7 @@ steps:
     assert (step(run, "echo").output, step(run, "each").items_done) == (None, 450)
     assert (await stack.client.get_step(run.id, "echo")).output == "é" * 1_500_000
     assert sum(event.ByteSize() for event in (await history(stack, run.id)).events) < 40_000
+    await replay(stack, run.id, f"{run.id}/each-200")
     await stack.client.delete_run(run.id)
     assert await stack.service.stores.private.list(f"flows/{run.id}") == []
     assert await refusal(stack.client.get_run(run.id)) == Code.NOT_FOUND
@@ -205,13 +202,16 @@ async def test_a_cancelled_or_terminated_run_shows_so_and_can_go_on(stack):
 
 
 async def test_requests_are_checked_made_once_and_kept_to_their_tenant(stack):
-    name = install(stack, "named", "inputs: {n: {type: integer}}\nsteps: {done: {return: =input.n}}")
+    name = install(stack, "named", "inputs: {n: {not: {const: x}}}\nsteps: {done: {return: =input.n}}")
     request = NewRun(flow=name, input={"n": 1})
     run, same = await asyncio.gather(*(stack.client.start_flow(request, "key") for _ in range(2)))
     assert run.id == same.id
     assert await refusal(stack.client.start_flow(request.replace(input={"n": 2}), "key")) == Code.KEY_REUSED
     assert await refusal(stack.client.start_flow(request.replace(input={"n": "x"}))) == Code.BAD_INPUT
     assert await refusal(start(stack, "steps: {a: {call: nothing}}")) == Code.INVALID_REQUEST
+    for value in ("NaN", '"\\ud800"', "[" * 220 + "]" * 220):
+        body, kind = f'{{"flow": "named", "input": {{"n": {value}}}}}', {"Content-Type": "application/json"}
+        assert (await stack.http("POST", "/v1/runs", data=body, headers=kind)).status == 422
     async with AsyncClient(stack.url, await stack.key("admin", tenant="other")) as other:
         for call in (other.get_run, other.cancel_run, other.rerun, other.resume_run, other.delete_run):
             assert await refusal(call(run.id)) == Code.NOT_FOUND

@@ -18,7 +18,7 @@ from workflows.flows.values import local, value_of
 from workflows.window import BATCH, Window
 
 _WORKFLOW = "Foreach"
-_EVENTS = 40_000  # Temporal ends a history at 51,200, with no word to the workflow
+_EVENTS, _BYTES = 40_000, 30 * 2**20  # Temporal ends a history at 51,200 or 50 MiB, with no word to the workflow
 
 
 async def loop_of(step: Step, place: Place, scope: Scope) -> Loop:
@@ -72,7 +72,8 @@ class Foreach(Window[int, None]):
         self._on_done(1)
 
     async def run_child(self, items: Sequence[int], width: int) -> list[None]:
-        if workflow.info().get_current_history_length() > _EVENTS:
+        info = workflow.info()
+        if info.get_current_history_length() > _EVENTS or info.get_current_history_size() > _BYTES:
             raise RushesError(Code.OVER_LIMIT, "The run's history is full. Re-run it to go on from here.")
         loop = self._loop.replace(start=items[0], stop=items[-1] + 1, width=width)
         child_id = f"{loop.place.run_id}/{loop.place.path.rpartition('/')[2]}-{loop.start}"

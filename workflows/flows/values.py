@@ -10,10 +10,11 @@ from temporalio.common import RetryPolicy
 
 from activities.flows import FlowActivities
 from rushes.flows.expressions import evaluate, is_true
-from rushes.flows.variables import is_small, nested, read_by
+from rushes.flows.variables import nested, read_by
 from rushes.model.errors import Code, Route
-from rushes.model.flow_run import Value
+from rushes.model.flow_run import Value, encoded
 from rushes.model.flow_work import Place
+from rushes.model.function import INLINE_BYTES
 from rushes.tasks import together
 
 T = TypeVar("T")
@@ -34,7 +35,8 @@ async def local(method: Callable[..., Awaitable[T]], *arguments: Any, attempts: 
 
 async def value_of(place: Place, template: Any, scope: Mapping[str, Value]) -> Value:
     read = read_by(template, scope)
-    if not any(value.key for value in read.values()) and is_small(data := evaluate(template, nested(read))):
+    stored = any(value.key for value in read.values())
+    if not stored and len(encoded(data := evaluate(template, nested(read)))) <= INLINE_BYTES:
         return Value(data=data)
     return await local(FlowActivities.evaluate_large, place, template, read)
 

@@ -26,6 +26,10 @@ function how(step) {
   return ["succeeded", "running"].includes(step.state) ? took(step) : words(step.state);
 }
 
+function mark({ state, error }) {
+  return MARKS[state] && icon(error && state === "succeeded" ? "retry" : MARKS[state]); // a fallback stood in
+}
+
 export function graph(steps, chosen, choose) {
   const { slots, lines, width, height } = layOut(steps);
   const reached = new Set(steps.filter((step) => step.started_at).map((step) => step.name));
@@ -38,11 +42,10 @@ export function graph(steps, chosen, choose) {
         "--y": slots.get(step.name).y,
         "data-key": step.name,
         "data-state": step.state,
-        "aria-label": `${step.name}: ${step.state}`,
         "aria-pressed": String(step.name === chosen),
         onclick: () => choose(step.name),
       },
-      h("i", MARKS[step.state] && icon(step.error && step.state === "succeeded" ? "retry" : MARKS[step.state])),
+      h("i", { role: "img", "aria-label": step.state }, mark(step)),
       h("strong", step.name),
       h("b", how(step)),
       h("span", what(step)),

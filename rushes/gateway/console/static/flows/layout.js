@@ -1,6 +1,6 @@
 // Placing a flow's steps in rows, each below all that it waits for.
 
-export const [WIDTH, HEIGHT] = [188, 58];
+export const [WIDTH, HEIGHT] = [180, 58];
 const [GAP, LANE, DROP] = [16, 12, 40];
 
 /** A step that waits for A and for B, which waits for A, needs no line from A. */

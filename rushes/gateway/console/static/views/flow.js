@@ -32,9 +32,14 @@ export function flowView({ id, signal }) {
     redraw(canvas, [run.steps, step?.name, ticking(run)], () =>
       run.steps.length ? graph(run.steps, step?.name, pick) : h("p.hint", "No step has started."),
     );
-    if (first) canvas.scrollLeft = (canvas.scrollWidth - canvas.clientWidth) / 2;
+    if (first) centre(canvas.querySelector("[aria-pressed=true]"));
     redraw(detail, [step, ticking(step)], () => step && stepCard(run, step));
     redraw(about, [run.state, run.attempt], () => runCard(run));
+  }
+
+  function centre(box) {
+    const [within, it] = [canvas, box ?? canvas].map((node) => node.getBoundingClientRect());
+    canvas.scrollLeft += (it.left + it.right - within.left - within.right) / 2;
   }
 
   function pick(name) {
@@ -48,6 +53,10 @@ export function flowView({ id, signal }) {
     draw();
     return run.state === "running" ? 700 : run.state === "succeeded" ? 60_000 : null;
   }
+
+  const fitting = new ResizeObserver(([{ contentRect }]) => canvas.style.setProperty("--room", contentRect.width));
+  fitting.observe(canvas);
+  signal.addEventListener("abort", () => fitting.disconnect());
 
   const gone = (error) => void fill(page, empty("alert", error.message, h("a", { href: "#/flows" }, "All runs")));
   poll(signal, 2500, look, gone);
