@@ -12,6 +12,7 @@ x-environment: &environment
   RUSHES_CONFIG: /etc/rushes/rushes.yaml
   RUSHES_POLICY: /etc/rushes/policy.yaml
   RUSHES_PROFILES: /etc/rushes/profiles
+  RUSHES_FLOWS: /etc/rushes/flows
   RUSHES_MONITOR: 0.0.0.0:9464
   OTEL_EXPORTER_OTLP_ENDPOINT: ${OTEL_EXPORTER_OTLP_ENDPOINT:-}
 

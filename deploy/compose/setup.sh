@@ -17,7 +17,7 @@ if [ ! -e .env ]; then
 fi
 
 umask 022 # the containers read this as another user
-mkdir -p config/profiles
+mkdir -p config/profiles config/flows
 [ -e config/rushes.yaml ] || cat >config/rushes.yaml <<END
 stores:
   default:

@@ -6,6 +6,7 @@ from math import ceil
 from typing import Literal, NamedTuple
 
 from rushes.model.fleet import IO_SLOTS, QueueLoad, Scaling
+from rushes.model.function import QUEUE_PREFIX
 from rushes.model.names import Queue
 
 # The slots of the workers that do not state theirs. 100 is Temporal's default for workflow tasks.
@@ -20,7 +21,8 @@ class Decision(NamedTuple):
 
 def decide(rule: Scaling, load: QueueLoad, now: datetime, last: Decision | None) -> Decision:
     # With no past, as after a restart, the workers that are there get a whole warm period.
-    past = last.needed_at if last else {len(load.workers): now}
+    # So does one for a function, which is unknown to callers until its worker has announced it.
+    past = last.needed_at if last else {len(load.workers) or int(load.name.startswith(QUEUE_PREFIX)): now}
     since = now - timedelta(seconds=rule.warm_seconds)
     needed = _needed(rule, load)
     needed_at = {count: at for count, at in past.items() if at > since and count > needed} | {needed: now}

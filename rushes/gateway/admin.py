@@ -64,7 +64,7 @@ class Admin(Views):
     async def fleet(self, caller: Caller) -> Fleet:
         if not caller.is_operator:
             raise RushesError(Code.FORBIDDEN, f"Only the {DEFAULT_TENANT} tenant sees the fleet.")
-        return await census(self.runs.client, self.catalog, self.config.queues)
+        return await census(self.runs.client, self.catalog, self.config.scaling_rules)
 
     async def _own_webhook(self, caller: Caller, webhook_id: str) -> str:
         if all(webhook.id != webhook_id for webhook in await self.webhooks(caller)):

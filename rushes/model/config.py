@@ -8,6 +8,7 @@ from pydantic import ByteSize, Field, model_validator
 from rushes.model.base import Strict, parse, read_yaml
 from rushes.model.caller import DEFAULT_TENANT
 from rushes.model.fleet import QueueName, Scaling
+from rushes.model.function import FunctionId
 from rushes.model.hosting import Hosted, Models, Reference
 from rushes.model.names import Queue
 from rushes.model.policy import Policy
@@ -116,12 +117,10 @@ class Config(Strict):
 
     @property
     def scaling_rules(self) -> dict[str, Scaling]:
-        return {queue.value: Scaling() for queue in (Queue.CONTROL, Queue.IO, Queue.CPU)} | self.scaling
-
-    @property
-    def queues(self) -> list[str]:
-        """Those that can have a backlog before they have ever had a worker."""
-        return list(self.scaling)
+        standard = {queue.value: Scaling() for queue in (Queue.CONTROL, Queue.IO, Queue.CPU)}
+        slots = {FunctionId.of(reference).queue: hosted.slots for reference, hosted in self.functions.items()}
+        hosted = {queue: self.scaling.get(queue, Scaling()).replace(slots=count) for queue, count in slots.items()}
+        return standard | self.scaling | hosted
 
     def tenant(self, name: str) -> Tenant:
         return self.tenants.get(name) or Tenant()

@@ -11,7 +11,7 @@ from rushes.model.base import Model, Strict
 Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 DAYS: tuple[Day, ...] = get_args(Day)
 IO_SLOTS = 16  # on the io queue, and as many again for fetches
-QueueName = Annotated[str, Field(pattern=r"^(control|io|cpu|gpu|(pool|fn)-[\w.@+-]+)$")]
+QueueName = Annotated[str, Field(pattern=r"^(control|io|cpu|gpu|pool-[a-z0-9_-]+|fn-[a-z0-9_-]+@[1-9][0-9]*)$")]
 
 
 class Worker(Model):

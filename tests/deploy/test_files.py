@@ -147,16 +147,22 @@ def test_the_chart_passes_lint_and_has_the_real_commands_settings_and_rules(valu
         assert {container[f"{kind}Probe"]["httpGet"]["port"] for kind in ("liveness", "readiness")} <= set(ports)
         mounts = {Path(each["mountPath"]) for each in container["volumeMounts"]}
         certificates = [Path(value) for variable, value in environment.items() if variable.endswith("_PATH")]
-        assert {settings.home, settings.profiles, *(each.parent for each in (settings.config, *certificates))} <= mounts
+        assert {
+            settings.home,
+            settings.profiles,
+            settings.flows,
+            *(each.parent for each in (settings.config, *certificates)),
+        } <= mounts
         assert {settings.config.name, settings.policy.name} == set(files)
         if queues := options.get("queue"):
-            scaled, rule = made["ScaledObject"][name]["spec"], config.scaling[queues[0]]
+            scaled, rule = made["ScaledObject"][name]["spec"], config.scaling_rules[queues[0]]
             asked = urlsplit(scaled["triggers"][0]["metadata"]["url"])
             service = made["Service"]["autoscaler"]
             assert asked.netloc == f"{service['metadata']['name']}.media.svc:{service['spec']['ports'][0]['port']}"
             assert unquote(asked.path) == f"/scale/{queues[0]}"
             assert (scaled["scaleTargetRef"]["name"], scaled["maxReplicaCount"]) == (f"rushes-{name}", rule.max)
-            assert (settings.slots, deployment["spec"].get("replicas")) == (rule.slots, None)
+            assert "replicas" not in deployment["spec"]
+            assert rule.slots == (config.functions[name].slots if name == "blur" else settings.slots)
 
     assert made["PrometheusRule"]["rushes"]["spec"] == yaml.safe_load((DEPLOY / "monitoring/alerts.yaml").read_text())
     assert json.loads(made["ConfigMap"]["dashboard"]["data"]["rushes.json"])["panels"]

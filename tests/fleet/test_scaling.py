@@ -1,4 +1,6 @@
+import re
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 import yaml
@@ -60,6 +62,23 @@ def test_a_restart_of_the_autoscaler_does_not_shrink_the_fleet():
     assert decide(RULE, load(7), NOON, None)[:2] == (7, "warm")
 
 
+def test_a_function_in_the_config_has_a_rule_with_its_slots_and_is_started_once_to_announce_itself():
+    functions = {name: {"command": ["true"], "slots": 3} for name in ("blur", "tag@2")}
+    rules = Config(functions=functions, scaling={"fn-blur@1": {"max": 5}}).scaling_rules
+    assert [(rules[queue].max, rules[queue].slots) for queue in ("fn-blur@1", "fn-tag@2")] == [(5, 3), (1, 3)]
+    first = decide(rules["fn-tag@2"], load(name="fn-tag@2"), NOON, None)
+    later = decide(rules["fn-tag@2"], load(1, name="fn-tag@2"), NOON + timedelta(minutes=5), first)
+    assert (first.workers, later.workers) == (1, 0)
+
+
+def test_the_docs_rules_are_valid_and_name_every_field():
+    page = (Path(__file__).parents[2] / "docs/scaling.md").read_text()
+    assert (
+        Config.model_validate(yaml.safe_load(re.search("```yaml(.*?)```", page, re.DOTALL)[1])).scaling["cpu"].schedule
+    )
+    assert [name for name in Scaling.model_fields if f"`{name}`" not in page] == []
+
+
 def test_an_override_holds_until_it_ends_and_within_max():
     held = load(backlog=8, override=Override(workers=0, until=NOON + timedelta(hours=1)))
     assert decide(RULE.replace(min=1), held, NOON, None)[:2] == (0, "override")
@@ -103,6 +122,7 @@ def test_a_schedule_changes_the_bounds_by_local_time(utc, quiet, flooded):
         ("cpu: {schedule: [{start: 8}]}", '"18:30"'),
         ("cpu: {schedule: [{start: '08:00+01:00'}]}", "timezone"),
         ("cpu: {timezone: Mars/Base}", "timezone"),
+        ("fn-blur: {}", "scaling.fn-blur"),  # its queue has the version too
         ("cpus: {}", "scaling.cpus"),
     ],
 )

@@ -16,7 +16,7 @@ temporal:
 
 catalogSecret: "" # required: a Secret whose `url` is postgresql://…
 
-# The files that RUSHES_CONFIG, RUSHES_POLICY and RUSHES_PROFILES name. `scaling` comes from the pools.
+# The files that RUSHES_CONFIG, RUSHES_POLICY, RUSHES_PROFILES and RUSHES_FLOWS name. `scaling` comes from the pools.
 config:
   stores:
     default:
@@ -24,6 +24,7 @@ config:
       public: "" # required
 policy: {}
 profiles: {}
+flows: {} # each as YAML, or as text: --set-file flows.NAME=FILE
 
 # For every pod. The gateway and each pool take `env` and `secrets` of their own too.
 env: {}

@@ -76,6 +76,7 @@ template:
           "RUSHES_CONFIG" "/etc/rushes/rushes.yaml"
           "RUSHES_POLICY" "/etc/rushes/policy.yaml"
           "RUSHES_PROFILES" "/etc/rushes-profiles"
+          "RUSHES_FLOWS" "/etc/rushes-flows"
           "RUSHES_MONITOR" "0.0.0.0:9464"
           "RUSHES_GRACE_SECONDS" (toString $grace)
           "RUSHES_SLOTS" (dig "scaling" "slots" "" .role | toString)
@@ -145,6 +146,7 @@ template:
         volumeMounts:
           - {name: config, mountPath: /etc/rushes, readOnly: true}
           - {name: profiles, mountPath: /etc/rushes-profiles, readOnly: true}
+          - {name: flows, mountPath: /etc/rushes-flows, readOnly: true}
           - {name: home, mountPath: /var/lib/rushes}
           - {name: tmp, mountPath: /tmp}
           {{- if $temporal.caSecret }}
@@ -159,6 +161,7 @@ template:
     volumes:
       - {name: config, configMap: {name: {{ $name }}}}
       - {name: profiles, configMap: {name: {{ $name }}-profiles}}
+      - {name: flows, configMap: {name: {{ $name }}-flows}}
       - {name: home, emptyDir: {}}
       - {name: tmp, emptyDir: {}}
       {{- with $temporal.caSecret }}

@@ -18,15 +18,15 @@ metadata:
 data:
   rushes.yaml: | {{- set (deepCopy .Values.config) "scaling" $scaling | toYaml | nindent 4 }}
   policy.yaml: | {{- toYaml .Values.policy | nindent 4 }}
+{{- range $folder, $files := pick .Values "profiles" "flows" }}
 ---
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  name: {{ include "rushes.name" . }}-profiles
-  labels: {{- include "rushes.labels" . | nindent 4 }}
-{{- with .Values.profiles }}
+  name: {{ include "rushes.name" $ }}-{{ $folder }}
+  labels: {{- include "rushes.labels" $ | nindent 4 }}
 data:
-  {{- range $name, $profile := . }}
-  {{ $name }}.yaml: | {{- toYaml $profile | nindent 4 }}
+  {{- range $name, $file := $files }}
+  {{ $name }}.yaml: {{ ternary $file (toYaml $file) (kindIs "string" $file) | toJson }}
   {{- end }}
 {{- end }}
