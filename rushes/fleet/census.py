@@ -24,9 +24,9 @@ _SILENT_SECONDS = 15  # after which a worker counts as gone
 _TIMEOUT = timedelta(seconds=5)
 
 
-async def census(client: Client, catalog: Catalog, expected: Iterable[str] = ()) -> Fleet:
+async def census(client: Client, catalog: Catalog | None, expected: Iterable[str] = ()) -> Fleet:
     """Temporal cannot list its queues. These are the standard ones, the `expected`, and any that has had a worker."""
-    overrides = await catalog.overrides.in_force()
+    overrides = await catalog.overrides.in_force() if catalog else {}
     running: dict[str, Counter[str]] = defaultdict(Counter)  # by queue, then by worker
     try:
         async for beat in _heartbeats(client):

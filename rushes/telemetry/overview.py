@@ -31,7 +31,7 @@ async def overview(client: Client, catalog: Catalog, config: Config) -> Collecto
             ages.labels(state).set(count and time.time() - since)
 
     async def queues() -> None:
-        loads = (await census(client, catalog, config.scaling_rules)).queues
+        loads = (await census(client, None, config.scaling_rules)).queues  # or the catalog's outage would be Temporal's
         stuck = await client.count_workflows(_STUCK)
         gauge("rushes_runs_stuck", "Runs whose workflow task keeps failing.").set(stuck.count)
         for name, meaning, values in (
