@@ -16,6 +16,7 @@ from urllib.request import urlopen
 import numpy as np
 import psutil
 
+from rushes.model.flow_run import UNDER_WAY
 from rushes.model.revision import Revision
 from rushes.model.state import State
 from rushes.storage import layout
@@ -186,6 +187,9 @@ async def temporal_agrees(drill, cases):
             status = await site.temporal.get_workflow_handle(asset.id).query("status")
             if (status["state"], status["version"]) != (asset.state, asset.version):
                 yield f"{case.story}: is {asset.state} in the catalog, and {status['state']} in Temporal"
+    async for run in site.client.runs():
+        if run.state in UNDER_WAY and run.id not in running:
+            yield f"the flow's run {run.id} is {run.state} in the catalog, and closed in Temporal"
     for stray in running - {case.asset.id for case in cases}:
         yield f"the run {stray} is open"
     if (counted := sum((await site.catalog.assets.counts("default")).values())) != sum(

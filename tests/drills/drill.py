@@ -1,6 +1,7 @@
 """The drill: a mixed load and a stream of faults, each paced by the other, and then calm until all has settled."""
 
 import asyncio
+import json
 import random
 import time
 from collections import Counter
@@ -85,8 +86,10 @@ class Drill:
 @asynccontextmanager
 async def prepared(folder, seed, assets):
     settings = {"log_level": "debug", "slots": 2, "webhook_retry_seconds": ",".join("1" * 100)}
+    (flows := folder / "flows").mkdir()
+    (flows / "screen.yaml").write_text(json.dumps(stories.FLOW))
     making = asyncio.create_task(asyncio.to_thread(Sources, folder / "sources"))
-    async with running_site(folder, seed, policy=faults.POLICY, config=stories.CONFIG, **settings) as site:
+    async with running_site(folder, seed, policy=faults.POLICY, config=stories.CONFIG, flows=flows, **settings) as site:
         await site.client.create_webhook(f"{site.callers_url}/hook")
         sources, plots = await making, zip(range(assets), cycle(stories.PLOTS))
         yield Drill(site, [stories.Story(site, sources, random.Random(f"{seed} {n}"), plot, n) for n, plot in plots])

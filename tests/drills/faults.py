@@ -85,7 +85,7 @@ async def fill_scratch(site, chance):
 
 
 async def _some_run(site, chance, query):
-    runs = [run async for run in site.temporal.list_workflows(f"WorkflowType = 'Asset' AND {query}", limit=10)]
+    runs = [run async for run in site.temporal.list_workflows(query, limit=10)]
     return (run := chance.choice(runs)) and site.temporal.get_workflow_handle(run.id, run_id=run.run_id)
 
 

@@ -17,11 +17,13 @@ from tests.drills.site import SECRET
 
 VIDEO = {"rungs": [180, 90], "segment_seconds": 1, "chunk_seconds": 1, "passthrough": False}
 MUSIC = {"video": None, "music": {"bitrates": [64], "flac": True, "preview_seconds": 1}}
-HASTY = "fast"  # the profile whose reviews expire at once
-CONFIG = {"profile_policies": {HASTY: {"review": {"expire_seconds": 1}}}}
+HASTY, SCREENED = "fast", "efficient"  # built-in profiles, which here stand for policies
+_HOOKS = {"before_review": "screen", "after_publish": "screen"}
+CONFIG = {"profile_policies": {HASTY: {"review": {"expire_seconds": 1}}, SCREENED: {"hooks": _HOOKS}}}
+FLOW = {"steps": {"scan": {"call": "analyze"}, "pause": {"needs": ["scan"], "suspend": {"seconds": 1}}}}
 # A person retries what these suspend. Any other error is a finding, unless the story asks for it.
 OUTAGES = {Code.WORKER_LOST, Code.STORAGE_ERROR, Code.NOT_SERVED, Code.FFMPEG_KILLED, Code.FFMPEG_STALLED}
-OUTAGES |= {Code.FFMPEG_FAILED, Code.DISK_FULL, Code.SOURCE_UNREACHABLE}
+OUTAGES |= {Code.FFMPEG_FAILED, Code.DISK_FULL, Code.FLOW_FAILED, Code.SOURCE_UNREACHABLE}
 _PASSING = (Code.UNAVAILABLE, Code.STORAGE_ERROR, Code.RATE_LIMITED, Code.WRONG_OFFSET)
 _BROKEN = (aiohttp.ClientError, BotoCoreError, ClientError, RPCError)
 
@@ -150,6 +152,15 @@ class Story:
         self.clip = self.sources.music
         await self.approved(profile=MUSIC | {"reuse": False})
 
+    async def screened(self):
+        self.rungs = 1
+        await self.approved(profile=SCREENED)
+        runs = await insist(self._flow_runs)
+        assert any(run.hook == "before_review" and run.state == "succeeded" for run in runs), "it skipped its flow"
+
+    async def _flow_runs(self):
+        return [run async for run in self.client.runs(asset_id=self.id)]
+
     async def reused(self):
         await self.approved(profile={"video": VIDEO})
 
@@ -273,5 +284,5 @@ PLOTS = [
     *("approved", "approved_thrice_at_once", "approved_against_cancel", "damaged_then_approved", "never_approved"),
     *("withdrawn", "music", "approved_against_rejection", "cancelled_while_encoding", "damaged_then_rejected"),
     *("abandoned_upload", "expired", "another_edit", "erased", "not_media", "wrong_checksum", "further_rungs"),
-    *("rejected", "reused", "approved", "approved_against_cancel", "approved", "approved_thrice_at_once"),
+    *("rejected", "reused", "screened", "approved_against_cancel", "approved", "approved_thrice_at_once"),
 ]
