@@ -51,7 +51,8 @@ async def notice_terminations(client: Client, catalog: Catalog) -> None:
     query += f" OR (ExecutionStatus = 'Failed' AND {STAGE.name} != '{State.FAILED}'))"
     ended = [run async for run in client.list_workflows(query, rpc_timeout=_PATIENCE)]
     for run in ended:
-        if run.status == WorkflowExecutionStatus.FAILED:
+        # Nobody says twice that an upload is whole. A decision that a termination overtook can be sent again.
+        if run.status == WorkflowExecutionStatus.FAILED or run.typed_search_attributes.get(STAGE) == State.UPLOADING:
             await _pass_on_signals(client, catalog, run)
     await catalog.unsettled.doubt([run.id for run in ended])
 

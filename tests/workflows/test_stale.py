@@ -7,8 +7,9 @@ from rushes.model.asset import Decision
 from rushes.model.job import Save
 from rushes.model.state import State
 from tests.support.operator import reset, reset_points
-from tests.support.stack import eventually, refusal
+from tests.support.stack import eventually, refusal, running_stack
 from workers.queues import RUNNER, WORKFLOWS
+from workers.recovery import notice_terminations
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*TMPRL1102")  # a stale run leaves its handlers unfinished
 
@@ -69,3 +70,17 @@ async def test_a_command_to_a_stale_run_is_told_to_look_again(stack):
     await overtake(stack, asset, title="ahead")
     assert await refusal(stack.client.cancel(asset.id)) == "unavailable"
     assert (await stack.client.cancel(asset.id)).title == "ahead"
+
+
+async def test_the_end_of_an_upload_outlives_a_run_that_was_terminated_before_it_heard(tmp_path, clip):
+    async with running_stack(tmp_path, queues=[]) as stack:
+        asset = await stack.submit(clip)
+        await stack.run(asset).terminate()
+
+        async def running_again():
+            await notice_terminations(stack.temporal, stack.service.catalog)
+            return (await stack.run(asset).describe()).status.name == "RUNNING"
+
+        await eventually(running_again)
+        events = (await stack.run(asset).fetch_history()).events
+        assert "uploaded" in [event.workflow_execution_signaled_event_attributes.signal_name for event in events]
