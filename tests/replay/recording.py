@@ -36,14 +36,14 @@ async def record(stack, name, clip):
     found = await SCENARIOS[name](stack, clip)
     workflow_id = found if isinstance(found, str) else found.id
 
-    async def still():
-        """No workflow task is under way, so the history ends with what the code did."""
-        run = stack.temporal.get_workflow_handle(workflow_id)
-        history = (await run.describe()).raw_description
-        return not history.HasField("pending_workflow_task")
+    async def at_rest():
+        """The histories, once they have stayed the same for a moment."""
+        before = await fetch_runs(stack.temporal, workflow_id)
+        await asyncio.sleep(0.2)
+        runs = await fetch_runs(stack.temporal, workflow_id)
+        return runs == before and all(len(run.events) > 3 for run in runs) and runs
 
-    await eventually(still)
-    return as_document(await fetch_runs(stack.temporal, workflow_id))
+    return as_document(await eventually(at_rest))
 
 
 async def main(names):

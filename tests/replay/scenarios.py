@@ -12,6 +12,7 @@ from rushes.model.errors import RushesError
 from rushes.model.function import CALL_WORKFLOW
 from rushes.model.requests import Changes, SourceRequest, Subtitles
 from tests.support import clips
+from tests.support.flows import finish, install, listed, run_when, start
 from tests.support.operator import reset, reset_points
 from tests.support.stack import eventually
 from tests.support.streams import playlist
@@ -29,6 +30,7 @@ def scenario(function):
 def config(folder):
     """The operator's file for the stack that they all run on."""
     (folder / "drop").mkdir()
+    (folder / "flows").mkdir()
     return {"watches": {"drop": {"location": str(folder / "drop"), "every_seconds": 3600, "settle_seconds": 0.5}}}
 
 
@@ -230,3 +232,66 @@ async def watched_folder(stack, clip):
 
     await eventually(taken)
     return await latest(stack, names.WATCH_WORKFLOW)
+
+
+# Flows
+
+
+@scenario
+async def flow_of_every_kind_of_step(stack, clip):
+    text = """
+steps:
+  pick: {choice: [{when: '=`true`', then: trial}]}
+  trial: {split: {nap: 1, doze: 1}}
+  doze: {suspend: {seconds: 0.01}}
+  nap: {suspend: {seconds: 0.01}}
+  inner: {flow: inner}
+  few: {foreach: [1, 2], pass: =item}
+  many: {foreach: =input.list, pass: =item, concurrency: 1}
+  late: {call: analyze, queue: nobody, wait_seconds: 0.1, retry: {attempts: 1}, fallback: {pass: 1}}
+  done: {return: =inner.output}
+inputs: {list: {}}
+"""
+    run = await finish(stack, text, {"list": list(range(201))}, inner="steps: {done: {return: 1}}")
+    assert run.state == "succeeded", run.error
+    return run
+
+
+@scenario
+async def flow_waiting_in_a_batch(stack, clip):
+    run = await start(stack, f"steps: {{each: {{foreach: {[0] * 201}, concurrency: 1, call: analyze, queue: nobody}}}}")
+
+    async def has_child():
+        return any(child.run_id for child in (await stack.run(run).describe()).raw_description.pending_children)
+
+    await eventually(has_child)
+    return run
+
+
+@scenario
+async def flow_failed_and_run_again(stack, clip):
+    run = await finish(stack, "steps: {each: {foreach: =run.id, pass: 1}}")
+    return await stack.client.wait_for_run((await stack.client.rerun(run.id)).id)
+
+
+@scenario
+async def flow_answered_and_cancelled(stack, clip):
+    run = await start(stack, "steps: {ask: {suspend: {prompt: Go}}, nap: {needs: ask, suspend: {seconds: 1000}}}")
+    await run_when(stack, run, lambda run: run.state == "waiting")
+    await stack.client.resume_run(run.id)
+    return await stack.client.wait_for_run((await stack.client.cancel_run(run.id)).id)
+
+
+@scenario
+async def waiting_for_a_hook_that_waits_for_a_person(stack, clip):
+    hooks = {"before_review": install(stack, "ask", "steps: {ask: {suspend: {prompt: Go}}}")}
+    asset = await stack.submit(clip, {"hooks": hooks})
+    await listed(stack, asset_id=asset.id, state="waiting")
+    return asset
+
+
+@scenario
+async def published_through_hooks(stack, clip):
+    hooks = dict.fromkeys(["after_ingest", "after_publish"], install(stack, "idle", "steps: {a: {pass: 1}}"))
+    hooks["before_review"] = install(stack, "scan", "steps: {scan: {call: analyze}}")
+    return await stack.settled(await stack.published(clip, {"hooks": hooks}))

@@ -11,12 +11,12 @@ from temporalio.api.history.v1 import HistoryEvent
 from temporalio.bridge.proto.workflow_activation import WorkflowActivation
 from temporalio.bridge.proto.workflow_completion import WorkflowActivationCompletion
 from temporalio.client import WorkflowHistory
-from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.worker import Replayer, WorkflowInstance, WorkflowInstanceDetails
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
 from rushes.model.base import Model
+from rushes.payloads import CONVERTER
 from workers.queues import RUNNER, WORKFLOWS
 from workers.replay import wording
 
@@ -94,7 +94,7 @@ async def replay(runs: Sequence[WorkflowHistory], workflows: Sequence[type] = WO
     replayer = Replayer(
         workflows=workflows,
         workflow_runner=runner,
-        data_converter=pydantic_data_converter,
+        data_converter=CONVERTER,
         runtime=_quiet(),
         build_id="replay",  # by default it hashes every loaded module
         debug_mode=True,  # a slow machine is no deadlock, and a breakpoint can be used

@@ -6,7 +6,6 @@ from typing import Any, get_type_hints
 
 from temporalio.api.history.v1 import ActivityTaskScheduledEventAttributes
 from temporalio.client import WorkflowHistory
-from temporalio.contrib.pydantic import pydantic_data_converter
 from temporalio.testing import ActivityEnvironment
 
 from activities.ingest import IngestActivities
@@ -17,6 +16,7 @@ from activities.transcode import TranscodeActivities
 from activities.workshop import Workshop
 from rushes.model.errors import Code, RushesError
 from rushes.model.work import Task
+from rushes.payloads import CONVERTER
 from rushes.settings import Settings
 from rushes.storage.stores import Stores
 from workers import toolchain
@@ -58,7 +58,7 @@ async def run_activity(scheduled: ActivityTaskScheduledEventAttributes, settings
                 raise RushesError(Code.INVALID_REQUEST, message)
             hints = get_type_hints(method)
             kinds = [hints[parameter] for parameter in inspect.signature(method).parameters]
-            arguments = await pydantic_data_converter.decode(scheduled.input.payloads, kinds)
+            arguments = await CONVERTER.decode(scheduled.input.payloads, kinds)
             return await ActivityEnvironment().run(method, *arguments)
 
 
