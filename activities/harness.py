@@ -17,6 +17,7 @@ from rushes.model.errors import Code, RushesError
 
 log = structlog.get_logger()
 BEAT_SECONDS = 0.5  # a cancel reaches an activity in the reply to a heartbeat
+_SLOWEST_BEAT = 5
 _AT_ONCE = timedelta(milliseconds=1)  # zero would mean the usual backoff
 # These mostly come of the input or of a bug, so a person should hear of them soon.
 _LIKELY_TO_RECUR = (Code.FFMPEG_FAILED, Code.BAD_OUTPUT)
@@ -107,9 +108,11 @@ async def _confirm_if_late(info: activity.Info) -> None:
 async def _beat(progress: _Progress, limit: asyncio.Timeout) -> None:
     # This shows only that the worker lives. The runner watches ffmpeg, and sockets have their own timeouts.
     allowed = (activity.info().heartbeat_timeout or timedelta.max).total_seconds()
+    # In a large fleet they are most of Temporal's load, so a longer timeout makes them rarer.
+    pause = min(max(BEAT_SECONDS, allowed / 20), _SLOWEST_BEAT) if activity.info().heartbeat_timeout else BEAT_SECONDS
     while True:
         last = time.monotonic()
-        await asyncio.sleep(BEAT_SECONDS)
+        await asyncio.sleep(pause)
         if time.monotonic() - last > allowed:  # another has the task by now, so this one must not write any more
             progress.lapsed = True
             return limit.reschedule(0)

@@ -28,6 +28,7 @@ from rushes.settings import Settings
 from rushes.storage.stores import Stores
 from workers import toolchain
 from workers.functions import BuiltInHosts
+from workers.overtaking import Overtaking
 from workers.queues import activities_of, new_worker
 from workers.scratch import scratch_folder
 from workers.slots import Slots
@@ -63,6 +64,7 @@ async def encoders(
                     name,
                     activities=activities_of(*groups),
                     identity=Member.here(settings.host, slots.count, device, build).identity(),
+                    interceptors=[Overtaking(slots)],
                     tuner=slots.tuner(),
                     activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),  # each poll holds a slot
                 )

@@ -98,7 +98,7 @@ def new_worker(settings: Settings, client: Client, queue: str, **options: Any) -
         client,
         task_queue=queue,
         build_id=_BUILD,  # by default it hashes every loaded module, which takes a second
-        interceptors=[Harness(settings.grace_seconds)],
+        interceptors=[Harness(settings.grace_seconds), *options.pop("interceptors", ())],
         max_heartbeat_throttle_interval=timedelta(seconds=BEAT_SECONDS),
         # The harness has handed its tasks back by then. Local activities are left to the next worker.
         graceful_shutdown_timeout=timedelta(seconds=0 if queue == Queue.CONTROL else settings.grace_seconds + 1),

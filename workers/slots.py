@@ -4,6 +4,7 @@ A queue is polled only while a slot is free, so no task that was taken ever wait
 """
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -29,7 +30,7 @@ _STARTING_SECONDS = 2
 
 @dataclass(eq=False)
 class _Permit(SlotPermit):
-    supplier: "_Supplier"
+    supplier: "_Supplier | None"
     since: float
     used: bool = False
 
@@ -61,6 +62,11 @@ class Slots:
                     await self._freed.wait()
         self._permits.add(permit := _Permit(supplier, time.monotonic()))
         return permit
+
+    def keep(self, seconds: float) -> None:
+        """Leave a slot idle for so long."""
+        self._permits.add(permit := _Permit(None, -math.inf, used=True))
+        asyncio.get_running_loop().call_later(seconds, self.release, permit)
 
     def release(self, permit: SlotPermit) -> None:
         self._permits -= {permit}

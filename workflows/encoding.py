@@ -54,7 +54,7 @@ class Encoding(Window[Item, None]):
 
     async def run_item(self, item: Item) -> None:
         if item.kind == Kind.CHUNK:
-            siblings = item.group.label if item.index else "opening"  # which is shorter than the others
+            siblings = f"{item.group.label}/{item.group.weight}"
             await self._stragglers.race(f"{self._work.plan}-{item.index}", siblings, partial(self._attempt, item))
         else:
             await self._attempt(item)
@@ -75,6 +75,7 @@ class Encoding(Window[Item, None]):
             summary=", ".join(filter(None, [item.name, item.group.label, avoid and "second attempt"])),
             hours=6,
             priority=item.group.priority,
+            weight=item.group.weight,
             name=name,
         )
         if not (self._pinned and item.kind in (Kind.CHUNK, Kind.SOUND)):

@@ -18,6 +18,7 @@ from rushes.tasks import together
 
 T = TypeVar("T")
 _LONGEST_BACKOFF = 60  # times the first
+_TENANT_IN_KEY = 61  # of 64 bytes
 
 
 async def step(
@@ -30,6 +31,7 @@ async def step(
     until_done: bool = False,
     patience: float | None = None,
     priority: int | None = None,
+    weight: int = 1,
     name: str | None = None,
 ) -> T:
     """`hours` bounds one attempt. Heartbeats find a dead worker long before that.
@@ -44,7 +46,7 @@ async def step(
         task_queue=queue,
         summary=summary,
         activity_id=name,
-        priority=Priority(priority_key=priority),
+        priority=_priority(priority, weight),
         start_to_close_timeout=timedelta(hours=hours),
         schedule_to_start_timeout=timedelta(seconds=patience) if patience else None,
         heartbeat_timeout=timedelta(seconds=policy.heartbeat_seconds),
@@ -59,6 +61,14 @@ async def step(
     )
     result: T = await not_handed_back(start)
     return result
+
+
+def _priority(priority: int | None, weight: int) -> Priority:
+    """A fairness key has one weight, so a tenant has a key for each."""
+    tenant = workflow.info().priority.fairness_key
+    if weight == 1 or not tenant:
+        return Priority(priority)
+    return Priority(priority, f"{tenant[:_TENANT_IN_KEY]}/{weight}", weight)
 
 
 async def not_handed_back(start: Callable[[], Awaitable[Any]]) -> Any:

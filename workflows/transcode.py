@@ -12,7 +12,7 @@ from rushes.model.job import Job
 from rushes.model.names import IDLE_PRIORITY, PROGRESS_MEMO
 from rushes.model.pools import pool_queue
 from rushes.model.state import State
-from rushes.model.work import Kind, Outline, Planning, Series, Work
+from rushes.model.work import TINY, Kind, Outline, Planning, Series, Work
 from rushes.tasks import together
 from workflows.encoding import Encoding, Item
 from workflows.record import Record, event
@@ -197,7 +197,14 @@ class Transcode:
             idle=asset.priority == IDLE_PRIORITY,
         )
         return await step(
-            method, planning, self._source, policy=self._job.policy, queue=self._queue, summary=summary, hours=12
+            method,
+            planning,
+            self._source,
+            policy=self._job.policy,
+            queue=self._queue,
+            summary=summary,
+            hours=12,
+            weight=TINY,
         )
 
 

@@ -3,8 +3,11 @@
 from itertools import takewhile
 
 from rushes.media.recipes import recipe, work_out
-from rushes.model.plan import Plan, VideoPlan
-from rushes.model.work import Group, Kind, Outline, Series
+from rushes.media.tiling import longest_chunk
+from rushes.model.plan import Chunk, Plan, VideoPlan
+from rushes.model.work import SMALL, TINY, Group, Kind, Outline, Series
+
+_CHEAP = (Group(weight=TINY),)
 
 
 def encode_series(plan: Plan) -> tuple[Series, ...]:
@@ -15,21 +18,27 @@ def encode_series(plan: Plan) -> tuple[Series, ...]:
     pieces = len(plan.sounds) * (len(plan.pieces) - 1)
     sound = 0.05 if pieces else 0
     return (
-        Series(kind=Kind.SOUND, count=pieces, share=sound),
-        Series(kind=Kind.TEXT, count=bool(plan.texts and plan.whole)),
+        Series(kind=Kind.SOUND, count=pieces, groups=_CHEAP, share=sound),
+        Series(kind=Kind.TEXT, count=bool(plan.texts and plan.whole), groups=_CHEAP),
         _chunk_series(plan.video).replace(share=0.97 - sound),
     )
 
 
 def _chunk_series(video: VideoPlan) -> Series:
-    numbers = {only: number for number, only in enumerate(dict.fromkeys(chunk.only for chunk in video.chunks))}
-    groups = []
-    for only in numbers:
-        rungs = [rung for rung in video.rungs if rung.name in only or not only]
-        priority = min((rung.priority for rung in rungs if rung.priority), default=None)
-        groups.append(Group(label="+".join(rung.name for rung in rungs), priority=priority))
-    members = tuple(numbers[chunk.only] for chunk in video.chunks) if len(groups) > 1 else ()
-    return Series(kind=Kind.CHUNK, count=len(video.chunks), groups=tuple(groups), members=members)
+    found = [_group(video, chunk) for chunk in video.chunks]
+    groups = tuple(dict.fromkeys(found))
+    members = tuple(map(groups.index, found)) if len(groups) > 1 else ()
+    return Series(kind=Kind.CHUNK, count=len(found), groups=groups, members=members)
+
+
+def _group(video: VideoPlan, chunk: Chunk) -> Group:
+    rungs, frames = video.rungs_of(chunk), video.boundaries[chunk.last] - video.boundaries[chunk.first]
+    in_a_full_one = longest_chunk(video.picture, rungs, video.rate) * video.rate / frames
+    return Group(
+        label="+".join(rung.name for rung in rungs),
+        priority=min((rung.priority for rung in rungs if rung.priority), default=None),
+        weight=max(weight for weight in (1, SMALL, TINY) if weight < 2 * in_a_full_one or weight == 1),
+    )
 
 
 def finish_series(plan: Plan) -> tuple[Series, ...]:
@@ -38,8 +47,8 @@ def finish_series(plan: Plan) -> tuple[Series, ...]:
         return ()
     ts = len(plan.video.rungs) + max(0, len(plan.sounds) - 1) if plan.profile.video.hls_segments == "ts" else 0
     return (
-        Series(kind=Kind.PICTURES, count=1, share=0.01),
-        Series(kind=Kind.DOWNLOAD, count=1, share=0.02),
+        Series(kind=Kind.PICTURES, count=1, groups=_CHEAP, share=0.01),
+        Series(kind=Kind.DOWNLOAD, count=1, groups=_CHEAP, share=0.02),
         Series(kind=Kind.TS, count=ts),
     )
 

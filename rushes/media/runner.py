@@ -27,6 +27,7 @@ _DAMAGE = re.compile(rb"Error submitting packet to decoder|Decoding error")
 _NO_SPACE = os.strerror(errno.ENOSPC)
 _CPU_TIME = re.compile(rb"bench: utime=([\d.]+)s stime=([\d.]+)s")
 _TOO_MANY_DECODING_ERRORS = 69
+_CARDS = {name: os.environ[name] for name in ["CUDA_VISIBLE_DEVICES"] if name in os.environ}
 
 
 class Refused(RushesError):
@@ -108,7 +109,7 @@ class Runner:
                 "-hide_banner",
                 *arguments,
                 cwd=self.folder,
-                env={"SVT_LOG": "1"},  # it handles strangers' files, so it gets no credentials
+                env={"SVT_LOG": "1", **_CARDS},  # it handles strangers' files, so it gets no credentials
                 stdin=lifeline.stdin,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.PIPE,

@@ -34,7 +34,7 @@ class Strict(Model):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-M = TypeVar("M", bound=BaseModel)
+M = TypeVar("M", bound=Model)
 
 
 def parse(kind: type[M], data: object, origin: str) -> M:

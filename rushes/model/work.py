@@ -44,11 +44,16 @@ class Work(Model):
     hosts: tuple[str, ...] = ()  # two of those that serve the queue, if there are so many
 
 
+# Temporal takes turns by the task, and a fair share is one of time. So cheaper tasks get more turns.
+SMALL, TINY = 4, 16
+
+
 class Group(Model):
-    """Tasks that make the same renditions."""
+    """Tasks that make the same renditions, at about the same cost."""
 
     label: str = ""
     priority: int | None = None  # if not the asset's
+    weight: int = 1  # how many of them take as long as a full chunk: 1, SMALL or TINY
 
 
 class Series(Model):

@@ -76,7 +76,7 @@ class Store(ABC):
             return b"".join([block async for block in blocks])
 
     async def load(self, key: str, kind: type[M]) -> M:
-        return kind.model_validate_json(await self.get(key))
+        return kind.from_record(await self.get(key))
 
     async def find(self, key: str, kind: type[M]) -> M | None:
         try:

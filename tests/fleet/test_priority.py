@@ -93,7 +93,7 @@ async def test_under_load_optional_rungs_follow_as_idle_work_and_the_others_are_
     profile, policy = ladder({"size": 180, "optional": True}, 90), {"overload_seconds": 0.3}
     waiting = await stack.submit(short)
     await eventually(lambda: queued(stack, [waiting]))
-    await asyncio.sleep(0.4)
+    await asyncio.sleep(0.6)
     asset = await stack.submit(short, policy, profile=profile)
     await eventually(lambda: queued(stack, [asset]))
     async with host(stack, "loaded"):

@@ -1,0 +1,56 @@
+"""Temporal and a gateway on loopback, beside which a benchmark starts the workers that it wants."""
+
+import json
+import tempfile
+from contextlib import asynccontextmanager, closing
+from dataclasses import dataclass
+from pathlib import Path
+from unittest import mock
+
+from temporalio.client import Client
+
+from rushes.client import AsyncClient
+from rushes.model.requests import NewAsset
+from rushes.temporal import pollers
+from tests.support.stack import Processes, eventually
+from tests.support.tools import tool
+from workers import devserver, toolchain
+
+
+@dataclass
+class Cluster:
+    rushes: Processes
+    temporal: Client
+    address: str
+    url: str
+
+    def client(self, tenant="default"):
+        return AsyncClient(self.url, self.rushes.json("keys", "create", "--role", "admin", "--tenant", tenant)["token"])
+
+    async def worker(self, *queues, **environment):
+        process = self.rushes.start("worker", "--queue", *queues, **environment)
+
+        async def polls():
+            return any(name.startswith(f"{process.pid}@") for name in await pollers(self.temporal, queues[0]))
+
+        await eventually(polls)
+        return process
+
+
+async def submit(client, path, profile):
+    asset = await client.create(NewAsset(size=path.stat().st_size, profile=profile))
+    await client.upload(asset.id, path)
+    return asset
+
+
+@asynccontextmanager
+async def cluster(fairness=True):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.dict(devserver._DYNAMIC_CONFIG, {"matching.enableFairness": json.dumps(fairness)}),
+        devserver.dev_server(tool(toolchain.TEMPORAL), Path(folder), lasting=False) as server,
+        closing(Processes(Path(folder, "home"), TEMPORAL_ADDRESS=server.address)) as rushes,
+    ):
+        temporal = await server.connect()
+        url = json.loads(rushes.start("gateway", "--port", 0, "--json").stdout.readline())["url"]
+        yield Cluster(rushes, temporal, server.address, url)
