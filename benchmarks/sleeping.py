@@ -83,7 +83,8 @@ async def measure(hours, seconds, heartbeat_seconds):
 
             await eventually(all_poll)
             asset = await submit(client, source, PROFILE)
-            while (await fleet.temporal.get_workflow_handle(asset.id).query("status"))["state"] != "in_review":
+            while (now := await client.get(asset.id)).state != "in_review":
+                assert not now.error, now.error
                 await asyncio.sleep(2)
             own, *children = await history_lengths(fleet.temporal, asset.id)
             stop.set()
