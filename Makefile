@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test drills lint histories corpus bench lock
+.PHONY: demo models test drills lint histories corpus bench lock
 
 $(READY): pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
@@ -13,6 +13,12 @@ $(READY): pyproject.toml requirements.lock
 # FILE reaches the script through the environment, so any file name works.
 demo: $(READY)
 	@$(BIN)/python examples/demo.py
+
+# Without it, the tests that run a model are skipped. In CI they fail instead.
+# PyTorch goes through pip, so that pip's own settings can lead to a build without CUDA.
+models: $(READY)
+	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable '.[models]' transformers==5.27.1
 
 # Without npm, the tests that need the players are skipped. In CI they fail instead.
 node_modules: package.json

@@ -41,7 +41,7 @@ class BuiltInHosts:
     def host(self, function: FunctionId) -> "Host":
         from rushes.flows.functions.built_in import BuiltIns
 
-        self._loaded = self._loaded or BuiltIns(load_config(self._settings.config).models, self._scratch)
+        self._loaded = self._loaded or BuiltIns(self._settings.config, self._scratch)
         return self._loaded.host(function)
 
     async def aclose(self) -> None:

@@ -113,10 +113,10 @@ class _Progress:
 
     def __call__(self, run: FlowRun) -> None:
         counted = next((step for step in run.steps if step.items), None)
-        line = f"{counted.items_done} of {counted.items} trials. {run.notice or ''}" if counted else run.notice
+        line = f"{counted.items_done} of {counted.items} trials" if counted and counted.items_done else run.notice
         if line and line != self._said:
             self._said = line
-            print(printable(line.strip()), file=sys.stderr)
+            print(printable(line), file=sys.stderr)
 
 
 def _stack_runs(settings: Settings) -> bool:

@@ -12,7 +12,7 @@ from rushes.model.function import CALL_ACTIVITY, CALL_WORKFLOW, DirectCall, Func
 from workflows.steps import failure, problem_of
 
 _HEARTBEAT = timedelta(seconds=10)
-_FIRST_POLL_SECONDS = 3  # for a worker that is just starting
+_FIRST_POLL_SECONDS = 2  # for a worker that is just starting
 
 
 @workflow.defn(name=CALL_WORKFLOW)

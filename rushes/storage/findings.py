@@ -1,6 +1,7 @@
 """What functions found in an asset, and the files that they wrote. Both are private, and go when the asset does."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from hashlib import sha256
 
 from rushes.model.base import Model
@@ -8,7 +9,8 @@ from rushes.model.function import Finding, Findings, Noted, Subject
 from rushes.model.profile import Trim
 from rushes.storage import layout
 from rushes.storage.receipts import WIDTH
-from rushes.storage.store import Store
+from rushes.storage.source import Source
+from rushes.storage.store import Missing, Store
 from rushes.tasks import bounded, together
 
 
@@ -27,6 +29,19 @@ async def keep(store: Store, asset: Subject, step: str, function: str, findings:
         await store.put(key, kept.to_json())
     else:
         await store.delete([key])
+
+
+async def forget_if_erased(store: Store, asset: Subject) -> None:
+    """A call can end after its asset was deleted, and must not leave a transcript behind."""
+    if not (asset.source or asset.revision):
+        return
+    if asset.source and await Source(store, asset.id, asset.source.generation).sealed():
+        return
+    with suppress(Missing):
+        if asset.revision and await store.size(layout.revision(asset.id, asset.revision)):
+            return
+    for folder in (layout.findings, layout.function_files):
+        await store.clear(folder(asset.id, asset.generation))
 
 
 async def read(store: Store, asset: Subject) -> Findings:

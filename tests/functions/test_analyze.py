@@ -6,7 +6,6 @@ from playwright.async_api import expect
 from rushes.flows.functions.built_in import BuiltIns
 from rushes.media.runner import Runner
 from rushes.model.function import Call, FunctionId
-from rushes.model.hosting import Models
 from rushes.model.profile import Trim
 from rushes.storage import findings, layout
 from rushes.storage.folder import FolderStore
@@ -49,7 +48,7 @@ def analyze(tmp_path, tmp_path_factory):
         store = FolderStore(folder := tmp_path_factory.mktemp("call"))
         asset = (await store_file(store, "a", path)).replace(trim=Trim(**trim or {}))
         call = Call(function="analyze", input=given, tenant="t", asset=asset, step="s")
-        host = BuiltIns(Models(), tmp_path).host(FunctionId("analyze"))
+        host = BuiltIns(None, tmp_path).host(FunctionId("analyze"))
         await host.call(call, Stores(store, store), Runner(tool(toolchain.FFMPEG), folder))
         return (await findings.read(store, asset)).findings
 

@@ -13,6 +13,7 @@ import yaml
 
 from rushes.client import AsyncClient
 from rushes.model.errors import Code, RushesError
+from rushes.model.function import Signature
 from rushes.model.state import State
 from rushes.storage import layout
 from tests.functions.test_programs import gone
@@ -74,6 +75,13 @@ async def test_a_call_that_cannot_work_says_why(stack, function, options, code, 
     with pytest.raises(RushesError, match=said) as caught:
         await stack.client.call(function, **options)
     assert caught.value.code == code
+
+
+async def test_a_function_with_no_worker_stays_listed_and_a_call_says_what_to_start(stack):
+    await stack.service.functions.announce(Signature(name="asleep", queue="fn-asleep@1"))
+    assert [each.workers for each in await stack.client.functions() if each.name == "asleep"] == [0]
+    with pytest.raises(RushesError, match="rushes worker --queue fn-asleep@1"):
+        await stack.client.call("asleep")
 
 
 async def test_the_rate_limit_is_the_queues(stack):

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 from temporalio.api.enums.v1 import EventType
 
-from rushes.flows.lab.curves import bd_rate, hull
+from rushes.flows.lab.curves import bd_rate, envelope
 from rushes.model.errors import Code, RushesError
 from tests.support import clips
 from tests.support.stack import program
@@ -23,9 +23,9 @@ def test_bd_rate_is_the_mean_ratio_of_rates_over_the_common_qualities():
     assert bd_rate(base, [(900, 40), (1000, 41)]) is bd_rate(base, [(300, 35)]) is None
 
 
-def test_the_hull_leaves_out_what_another_rung_does_better():
-    points = [(100, 30), (100, 28), (200, 31), (300, 36), (400, 35), (900, 38), (950, 38)]
-    assert hull(points) == [(100, 30), (300, 36), (900, 38)]
+def test_the_curve_has_every_point_that_no_other_rung_beats():
+    small, large = [(100, 30), (200, 32), (500, 33), (600, 33)], [(150, 29), (300, 32.6), (1200, 37), (1300, 42)]
+    assert envelope([small, large]) == [(100, 30), (200, 32), (300, 32.6), (1200, 37), (1300, 42)]
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ from rushes.model.errors import Code, RushesError
 from rushes.model.function import Call, FunctionId
 from rushes.model.hosting import Hosted
 from rushes.storage.folder import FolderStore
+from rushes.storage.footage import store_file
 from rushes.storage.stores import Stores
 from tests.support.stack import eventually
 
@@ -81,6 +82,14 @@ async def test_a_crash_or_a_cancel_costs_one_call_and_takes_the_children(hosted,
         await eventually(lambda: all(map(gone, pids.read_text().split())))
         last = (await call({"what": "tell"})).output["pid"]
     assert gone(last)
+
+
+async def test_a_call_that_outlasts_its_asset_leaves_nothing(hosted, tmp_path):
+    asset = await store_file(hosted.store, "a", SAMPLES)
+    script = """rm -r store/assets/a; echo '{"findings": [{"kind": "speech"}]}'"""
+    async with hosted(command=["sh", "-c", script]) as call:
+        assert (await call(asset=asset)).findings
+    assert await hosted.store.list("assets") == []
 
 
 async def test_large_values_pass_by_key(hosted):

@@ -17,9 +17,10 @@ from rushes.flows.understanding.analyze import analyze
 from rushes.flows.understanding.label import label
 from rushes.flows.understanding.transcribe import transcribe
 from rushes.model.base import Model, parse
+from rushes.model.config import load_config
 from rushes.model.errors import Code, RushesError
 from rushes.model.function import Finding, FunctionId
-from rushes.model.hosting import Declaration, Models
+from rushes.model.hosting import Declaration
 
 Body = Callable[[Any, Invocation], Awaitable[tuple[Model, list[Finding]]]]
 
@@ -40,8 +41,9 @@ def declarations() -> dict[str, Declaration]:
 
 
 class BuiltIns:
-    def __init__(self, models: Models, scratch: Path) -> None:
-        self._models, self._scratch = models, scratch
+    def __init__(self, config: Path | None, scratch: Path) -> None:
+        self._models, self._scratch = load_config(config).models, scratch
+        self._folder = config.absolute().parent if config else scratch
         self._hosts: dict[FunctionId, Host] = {}
         self._programs: list[Program] = []
 
@@ -69,7 +71,7 @@ class BuiltIns:
             env={**_QUIET, **self._models.env, "MODEL": model},
             pass_env=(*_HUB_ENV, *_DEVICE_ENV, *self._models.pass_env),
         )
-        program = Program(python_command(f"{function.__module__}:{name}"), True, terms, Path.cwd(), self._scratch)
+        program = Program(python_command(f"{function.__module__}:{name}"), True, terms, self._folder, self._scratch)
         self._programs.append(program)
         return Host(function.declaration, lambda invocation: program.ask(invocation.request))
 

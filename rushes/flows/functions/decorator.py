@@ -32,7 +32,7 @@ class Function(Generic[P, R]):
             if hints[name] is Context:
                 self._wants_context.append(name)
             else:  # under an alias, since pydantic keeps some names for itself
-                hint = Annotated[hints[name], Field(alias=name)]
+                hint: Any = Annotated[hints[name], Field(alias=name)]
                 fields[_FIELD + name] = (hint, ... if parameter.default is parameter.empty else parameter.default)
         self._input = create_model(body.__name__, __config__=ConfigDict(extra="forbid"), **fields)
         self._output: TypeAdapter[Any] = TypeAdapter(hints.get("return", Any))

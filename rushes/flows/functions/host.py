@@ -65,6 +65,8 @@ class Host:
             return outcome
         files = await _keep_files(store, asset, runner.out)
         await findings.keep(store, asset, call.step, call.function, reply.findings)
+        if files or reply.findings:
+            await findings.forget_if_erased(store, asset)
         return outcome.replace(files=files)
 
     async def _with_media(self, request: Request, runner: Runner, store: Store, asset: Subject | None) -> Request:

@@ -7,7 +7,7 @@ from typing import Literal, Self, get_args
 from pydantic import model_validator
 
 from rushes.flows.functions.host import Invocation
-from rushes.flows.lab.curves import Curve, bd_rate, hull
+from rushes.flows.lab.curves import Curve, bd_rate, envelope
 from rushes.flows.lab.trial import Trial
 from rushes.model.base import Model, Strict
 from rushes.model.function import Finding
@@ -71,7 +71,10 @@ def compare(given: Trials) -> Report:
 
 
 def _curve(trials: Iterable[Trial], name: str, metric: Metric) -> Curve:
-    return hull((point.kbps, getattr(point, metric)) for each in trials if each.name == name for point in each.points)
+    rungs: dict[str, list[tuple[float, float]]] = {}
+    for point in (point for each in trials if each.name == name for point in each.points):
+        rungs.setdefault(point.rung, []).append((point.kbps, getattr(point, metric)))
+    return envelope(rungs.values())
 
 
 def _standing(trials: Sequence[Trial], name: str, baseline: str) -> Standing:

@@ -38,6 +38,7 @@ def label(
     results = _classifier()((str(frame.path) for frame in frames), batch_size=_BATCH, top_k=len(known))
     running: dict[str, tuple[float, float]] = {}  # by label: since when, and its best score
     times = [*(frame.time for frame in frames), max(context.asset.facts.seconds, frames[-1].time)]
+    ranked: list[dict[str, Any]]
     for time, ranked in zip(times, chain(results, [[]]), strict=True):
         wanted = (each for rank, each in enumerate(ranked) if rank < _LABELS_A_FRAME or each["label"] in warn)
         now = {each["label"]: each["score"] for each in wanted if each["score"] >= threshold}

@@ -1,0 +1,49 @@
+"""The examples in the docs on functions, as they stand."""
+
+import asyncio
+import json
+import shutil
+from importlib.util import find_spec
+
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+from rushes.model.config import Config
+from tests.gateway.test_docs import examples
+from tests.support import clips
+from tests.support.players import need
+from workers.main import app
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    monkeypatch.setenv("RUSHES_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+
+    async def run(*words, status=0):
+        done = await asyncio.to_thread(CliRunner().invoke, app, [*map(str, words), "--json"])
+        assert done.exit_code == status, (done.output, done.exception)
+        return json.loads(done.stdout)
+
+    return run
+
+
+async def test_the_two_functions_work(cli, make, tmp_path):
+    need(find_spec("PIL") and shutil.which("node"), "Node.js, and Pillow, which `make models` installs")
+    for name, language in (("dim.py", "python"), ("words.js", "js"), ("rushes.yaml", "yaml")):
+        (tmp_path / name).write_text(*examples("functions.md", language))
+    clip = make("a.mp4", clips.pattern(more=",drawbox=c=black:t=fill:enable='gt(t,1.2)'"), clips.X264)
+    dim = await cli("function", "try", "dim", clip, "--config", "rushes.yaml", "--save", "kept")
+    assert (dim["output"], dim["findings"][0]["start"]) == ({"dim_frames": 1}, 1.5)
+    assert (tmp_path / "kept/levels.csv").read_text().endswith("\n1.5,0\n")
+    words = ("function", "try", "words@2", "--config", "rushes.yaml", "--input")
+    assert (await cli(*words, '{"text": "a b"}'))["output"] == {"words": 2}
+    assert (await cli(*words, '{"text": " "}', status=1))["error"]["code"] == "bad_input"
+
+
+async def test_the_flow_and_the_config_for_understanding_are_valid(cli, tmp_path):
+    flow, config = examples("understanding.md", "yaml")
+    (tmp_path / "look.yaml").write_text(flow)
+    await cli("flow", "check", "look.yaml", "--hook", "before_review")
+    assert Config.model_validate(yaml.safe_load(config)).models.replace(labels=None) == Config().models
