@@ -53,6 +53,6 @@ class Crew:
     async def _wanted(self) -> set[str]:
         try:
             return (await membership(self._store, self._host)).applied_to(self._started_with)
-        except (RushesError, OSError) as error:
+        except (RushesError, OSError, ValueError) as error:
             log.warning("this host's pools could not be read", cause=str(error))
             return set(self._serving)

@@ -13,7 +13,7 @@ import typer
 
 from rushes.cli import assets, batches, fleet, flows, functions, moderation, recording, revising, tenant
 from rushes.cli.frame import FAILED, REJECTED, Json, Md5, ProfileOption, Sha256, SubtitleFiles, command
-from rushes.model.names import DEFAULT_PORT, Queue
+from rushes.model.names import DEFAULT_PORT, FETCH_QUEUE, Queue
 from rushes.model.state import State
 from workers import keys, lab, pausing, pooling, scaling, trying
 from workers.replay import commands as replaying
@@ -145,7 +145,7 @@ async def worker(
     from workers.roles import on_stop_signal, work
 
     settings, queues = _settings(), [*(queue or ()), *(more or ())] or list(map(str, Queue))
-    check_queues(queues)
+    check_queues([*queues, *(name for name in settings.queue_rates if name != FETCH_QUEUE)])
     client, stop = traced(await connect(settings), "worker"), on_stop_signal()
     async with monitored_worker(settings, client, stop) as client:
         await work(settings, client, queues, stop)

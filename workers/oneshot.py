@@ -18,6 +18,7 @@ from rushes.model.asset import Asset
 from rushes.model.caller import Caller, Role
 from rushes.model.names import Queue
 from rushes.model.policy import PublishPolicy, Retention
+from rushes.model.pools import pool_queue
 from rushes.model.profile import named_profile
 from rushes.model.requests import NewAsset, Verdict
 from rushes.model.state import AT_REST, State
@@ -59,7 +60,7 @@ async def run_once(settings: Settings, home: Path, server: DevServer, order: Ord
         client = await server.connect()
         profile = order.request.profile
         profile = named_profile(profile, settings.profiles_folder) if isinstance(profile, str) else profile
-        queues = {Queue.CPU.value, profile.video.queue if profile.video else Queue.CPU.value}
+        queues = {Queue.CPU.value, pool_queue(profile.pool), *([profile.video.queue] if profile.video else [])}
         hire = await stack.enter_async_context(encoders(settings, client, stores, queues, alone=True))
         others = build_workers(settings, client, stores, catalog, [Queue.CONTROL, Queue.IO])
         for worker in (*await stack.enter_async_context(others), *chain.from_iterable(map(hire, queues))):

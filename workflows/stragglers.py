@@ -59,7 +59,7 @@ class Stragglers:
 
     async def _look_after(self, pause: float) -> float:
         """Returns the next pause. It doubles while all tasks are queued, so that a long wait adds few events."""
-        finished, soonest = self._finished(), min(self._limits().values())
+        finished, soonest = self._finished(), min(self._limits().values(), default=self._least_seconds)
         pause = max(1, pause or soonest / 2)
         if await within(pause, "look for stragglers", lambda: pause > soonest and self._finished() > finished):
             return 0

@@ -93,3 +93,9 @@ async def test_a_task_that_looked_nearly_done_is_handed_back_when_the_grace_peri
     [task] = (await stack.run(asset).describe()).raw_description.pending_activities
     assert task.last_failure.application_failure_info.type == "handed_back"
     await stack.client.cancel(asset.id)
+
+
+def test_rushes_run_serves_its_profiles_pool(rushes, short, tmp_path):
+    (tmp_path / "pooled.yaml").write_text("pool: studio")
+    asset = rushes.json("run", short, "--approve", "--profile", tmp_path / "pooled.yaml", "--out", tmp_path / "out")
+    assert asset["state"] == "published"
