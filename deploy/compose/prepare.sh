@@ -5,9 +5,11 @@ patiently() {
     return 1
 }
 namespace() {
-    temporal operator namespace describe >/dev/null 2>&1 || temporal operator namespace create --retention 168h
+    # The operator commands do not read the variable themselves.
+    temporal operator namespace describe --namespace "$TEMPORAL_NAMESPACE" >/dev/null 2>&1 ||
+        temporal operator namespace create --namespace "$TEMPORAL_NAMESPACE" --retention 168h
     # A new namespace takes some seconds to reach every part of the server.
-    temporal workflow count >/dev/null
+    temporal workflow count --namespace "$TEMPORAL_NAMESPACE" >/dev/null
 }
 bucket() {
     python -c '

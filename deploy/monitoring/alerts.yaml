@@ -53,7 +53,7 @@ groups:
       - alert: RushesStepsFailing
         # A stranger's bad file or dead link is no fault of ours, so only these codes count.
         expr: >-
-          sum by (queue, step) (rate(rushes_steps_total{outcome=~"internal|storage_error|bad_output|ffmpeg_failed|ffmpeg_killed|ffmpeg_stalled|not_served|purge_failed"}[15m]))
+          sum by (queue, step) (rate(rushes_steps_total{outcome=~"internal|disk_full|storage_error|bad_output|ffmpeg_failed|ffmpeg_killed|ffmpeg_stalled|not_served|purge_failed"}[15m]))
           / sum by (queue, step) (rate(rushes_steps_total[15m])) > 0.1
         for: 15m
         labels: {severity: warning}
