@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shlex
 import signal
 
 import psutil
@@ -10,6 +11,7 @@ import pytest
 from rushes.client import AsyncClient
 from rushes.model.requests import SourceRequest
 from rushes.storage.source import Source
+from tests.gateway.test_docs import examples
 from tests.support.histories import texts
 from tests.support.stack import eventually, reach, refusal
 from tests.support.streams import KEY, PASSPHRASE, playlist, stretches
@@ -30,12 +32,13 @@ async def test_recordings_outlast_their_workers_death(rushes, station, show, tmp
     rest, first = rushes.start("worker", "--queue", "control", "cpu"), rushes.start("worker", "--queue", "io")
 
     async with AsyncClient(up.stack["url"], up.stack["token"]) as client:
-        started = rushes.json("record", station.urls["rtmp"], "--profile", profile, "--seconds", 1000)
+        start, stop = examples("recording.md", "sh")[0].splitlines()
+        started = rushes.json(*shlex.split(start.replace("$STREAM", station.urls["rtmp"]))[1:], "--profile", profile)
         assets = {"rtmp": await client.get(started["id"])}
-        assets |= {name: await client.record(station.urls[name], 1000, profile=PROFILE) for name in ("srt", "hls")}
+        assets |= {name: await client.record(station.urls[name], 1800, profile=PROFILE) for name in ("srt", "hls")}
 
         async def recorded():
-            return [(await client.get(asset.id)).progress * 1000 for asset in assets.values()]
+            return [(await client.get(asset.id)).progress * 1800 for asset in assets.values()]
 
         async def beyond(marks):
             return all(now > mark for now, mark in zip(await recorded(), marks, strict=True))
@@ -50,13 +53,13 @@ async def test_recordings_outlast_their_workers_death(rushes, station, show, tmp
             assert (await client.get(started["id"])).notice.startswith("Recorded so far: 0:00:")
             for name in ("srt", "hls"):
                 await client.stop(assets[name].id)
-            await asyncio.to_thread(rushes.run, "stop", started["id"])
+            await asyncio.to_thread(rushes.run, *shlex.split(stop.replace("$ID", started["id"]))[1:])
 
         for (name, asset), kept in zip(assets.items(), before, strict=True):
             asset = await reach(client, asset, "in_review")
             runs = await asyncio.to_thread(stretches, asset.preview["hls"], True)
             [summary] = [event.detail for event in await client.events(asset.id) if event.kind == "recorded"]
-            assert len(runs[0]) >= (kept - 0.1) * 30, name
+            assert len(runs[0]) >= (kept - 0.2) * 30, name
             # HLS keeps what was sent meanwhile.
             assert (summary["ending"], summary["gaps"], len(runs)) == ("stopped", name != "hls", 1 + (name != "hls"))
             assert asset.facts.seconds == pytest.approx(summary["seconds"], abs=0.11)

@@ -22,6 +22,7 @@ from workers.main import app
 from workers.replay.checking import replay
 from workers.replay.histories import read_runs
 from workers.replay.testing import assert_replays, rerun
+from workers.replay.wording import summary_of
 from workflows.review import Review
 
 WAITING = max(HISTORIES.glob("*/waiting_for_review.json.gz"))
@@ -57,10 +58,10 @@ async def test_a_new_step_before_a_waiting_review_is_found_and_named(before_revi
     before_review(nap)
     [run] = read_runs(WAITING)
     [result] = await replay([run])
-    assert result.parting.cause == (
-        "The run's next step was to run the local activity find_rejection. The code would now start a timer (a nap)."
+    said = r"The run's next step was to run the local activity (\w+)\. The code would now start a timer \(a nap\)\."
+    assert (
+        re.fullmatch(said, result.parting.cause)[1].encode() in run.events[result.parting.event - 1].SerializeToString()
     )
-    assert b"find_rejection" in run.events[result.parting.event - 1].SerializeToString()
     with pytest.raises(AssertionError, match=rf"Asset {run.workflow_id}, .* at event {result.parting.event} of"):
         assert_replays(WAITING)
     assert "a nap" in await cli("replay", WAITING, status=1)
@@ -137,10 +138,11 @@ async def test_any_activity_can_be_run_again_by_its_summary(stack, clip, tmp_pat
     (history := tmp_path / "history.json").write_text(await cli("history", asset.id))
     store = shutil.copytree(stack.settings.home / "private", tmp_path / "store")
     assert rerun(history, store, "checksum").sha256 == asset.source.sha256
-    for receipt in store.glob(f"assets/{asset.id}/work/*/*-[0-9]*/"):
-        shutil.rmtree(receipt) if receipt.name.startswith(("pictures", "download")) else None
+    for made in store.glob(f"assets/{asset.id}/work/*/chunk-*"):
+        shutil.rmtree(made)
+    chunk = next(said for event in read_runs(history)[0].events if (said := summary_of(event)).startswith("chunk"))
     before = sorted(store.rglob("*"))
-    assert rerun(history, store, "encode").seconds > 0
+    assert rerun(history, store, chunk).seconds > 0
     assert sorted(store.rglob("*")) == before
     with pytest.raises(RushesError, match="No activity in this history has failed"):
         rerun(history, store)
