@@ -6,9 +6,13 @@ from ipaddress import ip_network
 
 import pytest
 
+from rushes.model.asset import Intake
 from rushes.model.errors import Code, RushesError
+from rushes.model.recording import Recording
 from rushes.storage.guard import Guard
+from rushes.storage.live import pulling
 from rushes.storage.live.address import stream_address
+from rushes.storage.live.tape import Tape
 from tests.support.stack import eventually, refusal
 from tests.support.streams import KEY, stretches
 
@@ -30,6 +34,20 @@ async def test_each_protocol_waits_for_the_stream_and_for_its_return(station, sh
         first, second = stretches(await deck.file())
         assert first.stop < 1500 <= second.start, name
         assert len(first) + len(second) == round(deck.seconds * 30), name
+
+
+async def test_a_stop_is_not_lost_in_a_stream_that_never_pauses(deck, tmp_path):
+    (flood := tmp_path / "flood").write_text("#!/bin/sh\nexec /bin/cat /dev/zero\n")
+    flood.chmod(0o755)
+    tape = await Tape.open(deck.source, Intake(recording=Recording()), lambda mark: None)
+    for turns in range(6):
+        task = asyncio.create_task(pulling._remux(flood, [], tape))
+        await asyncio.sleep(0.03)
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        task.cancel()
+        await asyncio.wait([task], timeout=2)
+        assert not task.cancel(), "it went on"
 
 
 async def test_what_is_wrong_is_said_without_the_url(station, deck):

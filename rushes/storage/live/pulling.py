@@ -70,12 +70,14 @@ async def _remux(ffmpeg: Path, source: list[str], tape: Tape, **options: Any) ->
     words = ["-nostdin", *probing, *source, "-map", "0:v:0?", "-map", "0:a?", *splice.OUTPUT, "pipe:1"]
     async with _running(ffmpeg, *words, stdout=asyncio.subprocess.PIPE, **options) as process:
         assert process.stdout
-        deadline = now() + _SILENCE
         with suppress(TimeoutError):
-            while block := await asyncio.wait_for(process.stdout.read(BLOCK), deadline - now()):
-                if frames := splicer.add(block):
-                    await tape.add(frames, splicer)
-                    deadline = now() + _SILENCE
+            # Not `wait_for`, which in Python 3.11 loses a cancel that comes together with a block.
+            async with asyncio.timeout(_SILENCE) as silence:
+                while block := await process.stdout.read(BLOCK):
+                    if frames := splicer.add(block):
+                        silence.reschedule(None)  # a slow store is not the stream's fault
+                        await tape.add(frames, splicer)
+                        silence.reschedule(now() + _SILENCE)
     raise RushesError(Code.SOURCE_UNREACHABLE, "The server sent no stream. Is it on air, and is its key right?")
 
 
@@ -137,7 +139,8 @@ async def _connect(address: Address, guard: Guard) -> tuple[asyncio.StreamReader
         tls = {"ssl": await asyncio.to_thread(ssl.create_default_context), "server_hostname": address.host}
     for host in await _addresses(address, guard):
         try:
-            return await asyncio.wait_for(asyncio.open_connection(host, address.port, **tls), _CONNECT_SECONDS)
+            async with asyncio.timeout(_CONNECT_SECONDS):
+                return await asyncio.open_connection(host, address.port, **tls)
         except OSError as error:
             failure = unreachable(error)
     raise failure
