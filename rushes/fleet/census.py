@@ -48,12 +48,16 @@ async def census(client: Client, catalog: Catalog | None, expected: Iterable[str
 
 
 async def is_served(client: Client, queue: str) -> bool:
+    return bool(await count_workers(client, queue))
+
+
+async def count_workers(client: Client, queue: str) -> int:
     running = {
         beat.worker_identity: _is_running(beat) async for beat in _heartbeats(client) if beat.task_queue == queue
     }
     for poller in (await describe_queue(client, queue)).pollers:  # a new worker polls before its first heartbeat
         running.setdefault(poller.identity, time.time() - poller.last_access_time.seconds < _SILENT_SECONDS)
-    return any(running.values())
+    return sum(running.values())
 
 
 def _is_running(beat: WorkerHeartbeat) -> bool:

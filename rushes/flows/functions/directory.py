@@ -57,9 +57,9 @@ class Directory:
         return found
 
     async def workers(self, queue: str) -> int:
-        from rushes.temporal import pollers  # `flow check` can do without Temporal
+        from rushes.fleet.census import count_workers  # `flow check` can do without Temporal
 
-        return len(await pollers(self._client, queue))
+        return await count_workers(self._client, queue)
 
     async def known(self) -> list[Signature]:
         entries = await self._store.list(layout.FUNCTIONS)
