@@ -1,6 +1,7 @@
 """Temporal and a gateway on loopback, beside which a benchmark starts the workers that it wants."""
 
 import json
+import sys
 import tempfile
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
@@ -52,5 +53,9 @@ async def cluster(fairness=True):
         closing(Processes(Path(folder, "home"), TEMPORAL_ADDRESS=server.address)) as rushes,
     ):
         temporal = await server.connect()
-        url = json.loads(rushes.start("gateway", "--port", 0, "--json").stdout.readline())["url"]
-        yield Cluster(rushes, temporal, server.address, url)
+
+        def gateway():
+            said = json.loads(rushes.start("gateway", "--port", 0, "--json").stdout.readline())
+            return said.get("url") or print(f"Starting the gateway again, after: {said}", file=sys.stderr)
+
+        yield Cluster(rushes, temporal, server.address, await eventually(gateway, 10))
