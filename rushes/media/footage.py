@@ -11,7 +11,7 @@ from fractions import Fraction
 import ffmpeg
 
 from rushes.media import filters, tonemap
-from rushes.media.chunk import open_picture
+from rushes.media.chunk_command import open_picture
 from rushes.media.filters import Node
 from rushes.media.inputs import CLEAN, decimal, feed_options, guards
 from rushes.media.ladder import build_ladder
