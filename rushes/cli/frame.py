@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import gc
 import json
 import sys
 from collections.abc import Callable, Coroutine
@@ -53,6 +54,7 @@ def command(function: Callable[P, Coroutine[Any, Any, int | None]]) -> Callable[
             status = USAGE if error.code in (Code.INVALID_REQUEST, Code.BAD_SUBTITLES) else FAILED
         except (KeyboardInterrupt, asyncio.CancelledError):
             status = INTERRUPTED
+        gc.freeze()  # or the collection at exit would walk all that was imported, for a sixth of a short command
         raise typer.Exit(status or 0)
 
     return run
