@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from cachetools import LRUCache
+
 from activities.harness import report
 from rushes.media.runner import Runner
 from rushes.model.errors import Code, RushesError
@@ -27,7 +29,7 @@ class Workshop:
     slots: int
     host: str = ""
     build: str = ""
-    _plans: dict[str, Plan] = field(default_factory=dict)
+    _plans: LRUCache[str, Plan] = field(default_factory=lambda: LRUCache(_PLANS_KEPT))
 
     def store(self, asset_id: str) -> Store:
         return self.stores.of(asset_id).private
@@ -37,10 +39,8 @@ class Workshop:
 
     async def plan(self, asset_id: str, plan_id: str) -> Plan:
         """A plan never changes, and a long title's is too large to parse for each of its chunks."""
-        plan = self._plans.pop(plan_id, None) or await self.store(asset_id).load(layout.plan(asset_id, plan_id), Plan)
+        plan = self._plans.get(plan_id) or await self.store(asset_id).load(layout.plan(asset_id, plan_id), Plan)
         self._plans[plan_id] = plan
-        if len(self._plans) > _PLANS_KEPT:
-            del self._plans[next(iter(self._plans))]
         return plan
 
     @contextmanager

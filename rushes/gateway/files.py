@@ -1,8 +1,8 @@
 """Serving media: the public store to anyone, and a revision or a private stream to whoever holds a signed link."""
 
 import re
-from collections import OrderedDict
 
+from cachetools import LRUCache
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
@@ -26,8 +26,8 @@ _REVISIONS_KEPT = 16
 
 def file_routes(service: Service) -> APIRouter:
     router = APIRouter(include_in_schema=False)
-    recent: OrderedDict[str, Revision] = OrderedDict()  # a long title's list is megabytes, and never changes
-    under_way: OrderedDict[str, Growing] = OrderedDict()
+    recent = LRUCache[str, Revision](_REVISIONS_KEPT)  # a long title's list is megabytes, and never changes
+    under_way = LRUCache[str, Growing](_REVISIONS_KEPT)
 
     @router.api_route("/media/{key:path}", methods=["GET", "HEAD"])
     async def published(key: str, request: Request) -> Response:
@@ -66,8 +66,6 @@ def file_routes(service: Service) -> APIRouter:
             return await growing(asset, name, request)
         recent[revision] = recent.get(revision) or await revisions.load(private, asset_id, revision)
         file = recent[revision].files.get(name)
-        if len(recent) > _REVISIONS_KEPT:
-            recent.popitem(last=False)
         if not file:
             raise RushesError(Code.NOT_FOUND, "There is no such file.")
         keys = file.key, f"{layout.quarantine(asset_id, revision)}/{name}"
@@ -78,8 +76,6 @@ def file_routes(service: Service) -> APIRouter:
         # A player that began before the revision was ready plays on to the end.
         watching = is_growing(asset) or asset.state == State.IN_REVIEW
         file = await under_way.setdefault(source.folder, Growing(source, asset.id)).file(name) if watching else None
-        if len(under_way) > _REVISIONS_KEPT:
-            under_way.popitem(last=False)
         if not file:
             raise RushesError(Code.NOT_FOUND, "There is no such file.")
         if isinstance(file, str):

@@ -5,7 +5,9 @@ from collections.abc import AsyncIterable, AsyncIterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
+
+from cachetools import LRUCache
 
 from rushes.gateway.views import Views
 from rushes.model import limits, names
@@ -22,20 +24,19 @@ from rushes.storage.source import Digest
 if TYPE_CHECKING:
     from rushes.storage.direct import Direct
 
-T = TypeVar("T")
 _REMEMBERED = 10_000
 _ANNOUNCE_AFTER, _ANNOUNCE_EVERY = 1.5, 600  # seconds
 
 
 class Uploads(Views):
     @cached_property
-    def _ends(self) -> dict[str, tuple[int, Digest | None]]:
+    def _ends(self) -> LRUCache[str, tuple[int, Digest | None]]:
         """Where the last request left each source. It spares the next a listing, and the ingest a second reading."""
-        return {}
+        return LRUCache(_REMEMBERED)
 
     @cached_property
-    def _announced_at(self) -> dict[str, float]:
-        return {}
+    def _announced_at(self) -> LRUCache[str, float]:
+        return LRUCache(_REMEMBERED)
 
     async def ticket(self, caller: Caller, asset_id: str, request: TicketRequest) -> Ticket:
         caller.require(Role.SUBMIT)
@@ -70,7 +71,7 @@ class Uploads(Views):
             raise _gone(now)
         if end < size:
             await self._announce(asset)
-            _remember(self._ends, source.folder, (end, digest))
+            self._ends[source.folder] = (end, digest)
         elif digest:
             await source.seal(digest)
         return await self._reached(asset, end, size)
@@ -94,7 +95,7 @@ class Uploads(Views):
         """Tell the workflow that bytes are arriving, but not for each request of many."""
         folder, now = self._source(asset).folder, time.monotonic()
         if now - self._announced_at.get(folder, -_ANNOUNCE_EVERY) >= _ANNOUNCE_EVERY:
-            _remember(self._announced_at, folder, now)
+            self._announced_at[folder] = now
             with suppress(RushesError):  # the upload goes on without it
                 await self.runs.signal(asset, names.ARRIVING_SIGNAL)
 
@@ -145,12 +146,6 @@ class Uploads(Views):
         if asset.state != State.UPLOADING or asset.intake.uploaded:
             raise RushesError(Code.WRONG_STATE, f"The asset is {asset.state}, and takes no more bytes.")
         return asset, size
-
-
-def _remember(memory: dict[str, T], key: str, value: T) -> None:
-    memory[key] = value
-    if len(memory) > _REMEMBERED:
-        del memory[next(iter(memory))]
 
 
 def _given_up(asset: Asset) -> bool:

@@ -2,10 +2,10 @@
 
 import asyncio
 import json
-from collections import OrderedDict
 from datetime import UTC
 from urllib.parse import quote
 
+from cachetools import LRUCache
 from temporalio.api.enums.v1 import PendingActivityState
 from temporalio.api.failure.v1 import Failure
 from temporalio.api.history.v1 import HistoryEvent
@@ -27,7 +27,7 @@ _PARTLY = "Temporal has forgotten this asset's earliest runs, so their steps are
 class Histories:
     def __init__(self, client: Client, ui: str | None) -> None:
         self._client, self._ui = client, ui
-        self._closed: OrderedDict[str, list[Step]] = OrderedDict()  # by run id; these never change
+        self._closed = LRUCache[str, list[Step]](_RUNS_KEPT)  # by run id; these never change
 
     async def run(self, asset: Asset) -> Run:
         try:
@@ -63,8 +63,6 @@ class Histories:
             steps += more
         if described.status != WorkflowExecutionStatus.RUNNING:
             self._closed[run_id] = steps = [s if s.ended_at else s.replace(state="cancelled") for s in steps]
-            if len(self._closed) > _RUNS_KEPT:
-                self._closed.popitem(last=False)
         return steps
 
 

@@ -1,8 +1,9 @@
 """What the pipeline noticed about a revision, for the reviewer."""
 
-from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+
+from cachetools import LRUCache
 
 from rushes.model.asset import Asset
 from rushes.model.console import Inspection
@@ -20,7 +21,7 @@ _KEPT = 256
 
 class Inspector:
     def __init__(self) -> None:
-        self._seen: OrderedDict[tuple[str, str], Inspection] = OrderedDict()
+        self._seen = LRUCache[tuple[str, str], Inspection](_KEPT)
 
     async def inspect(self, store: Store, asset: Asset, noted: Findings) -> Inspection:
         whole = [Finding(kind="note", message=note[:1000]) for note in asset.notes]
@@ -40,8 +41,6 @@ class Inspector:
             return Inspection(findings=[Finding(kind="note", message="This revision's findings are no longer kept.")])
         findings = list(blank_stretches(thumbnails, plan.video)) if plan.video else []
         self._seen[asset_id, revision] = found = Inspection(findings=findings, source=_source(plan), tags=plan.tags)
-        if len(self._seen) > _KEPT:
-            self._seen.popitem(last=False)
         return found
 
 
