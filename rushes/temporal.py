@@ -9,7 +9,11 @@ from itertools import accumulate
 from temporalio.api.enums.v1 import IndexedValueType, TaskQueueType
 from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest, ListSearchAttributesRequest
 from temporalio.api.taskqueue.v1 import TaskQueue
-from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest, DescribeTaskQueueResponse
+from temporalio.api.workflowservice.v1 import (
+    DescribeNamespaceRequest,
+    DescribeTaskQueueRequest,
+    DescribeTaskQueueResponse,
+)
 from temporalio.client import Client
 from temporalio.common import SearchAttributeKey
 from temporalio.envconfig import ClientConfig
@@ -52,7 +56,12 @@ async def connect(settings: Settings) -> Client:
     if not config.get("target_host"):
         config["target_host"] = "127.0.0.1:7233"
     try:
-        return await Client.connect(**config, identity=identity, data_converter=CONVERTER, runtime=_runtime())
+        client = await Client.connect(**config, identity=identity, data_converter=CONVERTER, runtime=_runtime())
+        request = DescribeNamespaceRequest(namespace=client.namespace)
+        await client.workflow_service.describe_namespace(request, retry=True)
+        return client
+    except RPCError as error:
+        raise RushesError(Code.UNAVAILABLE, f"Temporal refuses TEMPORAL_NAMESPACE: {error.message}") from None
     except ValueError as error:
         raise RushesError(Code.INVALID_REQUEST, f"TEMPORAL_* settings: {error}") from None
     except RuntimeError as error:

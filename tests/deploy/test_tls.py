@@ -104,6 +104,7 @@ async def test_an_api_key_is_sent_and_a_worker_is_unready_once_it_is_refused(con
     [
         ("key", {"API_KEY": "wrong"}, "Unauthenticated|401"),
         ("key", {"TLS_SERVER_CA_CERT_PATH": "stranger.crt"}, "UnknownIssuer"),
+        ("key", {"NAMESPACE": "typo"}, "TEMPORAL_NAMESPACE.*typo"),
         ("key", {"TLS_SERVER_NAME": "other.test"}, "NotValidForName"),
         ("key", {"TLS_SERVER_CA_CERT_PATH": "missing.crt"}, "missing.crt"),
         ("mtls", {"TLS_CLIENT_CERT_PATH": None, "TLS_CLIENT_KEY_PATH": None}, "TLS and key settings"),
