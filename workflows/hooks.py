@@ -44,18 +44,19 @@ class Hooks:
         return bool(bundle and bundle.judges)
 
     async def after_ingest(self, source: Verified) -> bool:
-        """Whether the asset goes on. It runs once for a source."""
-        if not self._is_owed("after_ingest", source.sha256):
+        """Whether the asset goes on. Findings belong to one upload, so it runs again for the same bytes sent anew."""
+        if not self._is_owed("after_ingest", occasion := str(source.generation)):
             return True
-        verdicts = await self._await("after_ingest", source.sha256, None)
-        self._mark("after_ingest", source.sha256)
+        verdicts = await self._await("after_ingest", occasion, None)
+        self._mark("after_ingest", occasion)
         return await self._carry_out("after_ingest", verdicts, None)
 
     async def before_review(self, revision: str) -> bool:
         """Whether the review opens. The asset has no revision until then, so no retry or reopening gets round this."""
         if "before_review" not in self._record.job.flows:
             return True
-        return await self._carry_out("before_review", await self._await("before_review", revision, revision), revision)
+        verdicts = await self._await("before_review", f"{self._record.asset.intake.generation}/{revision}", revision)
+        return await self._carry_out("before_review", verdicts, revision)
 
     async def announce(self) -> None:
         """Start the flow for the state that the asset has reached. Nothing waits for it, least of all a takedown."""
