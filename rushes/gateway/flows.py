@@ -124,12 +124,13 @@ class Flows(Functions):
         return await self.flow_run(caller, run_id)
 
     async def cancel_run(self, caller: Caller, run_id: str) -> FlowRun:
-        """An asset that waits for the run is suspended, so a cancel is no way round a flow."""
+        """No way round a flow: an asset that waits is suspended, and no fallback stands in for a sub-flow."""
         await self._under_way(Role.ADMIN, caller, run_id)
-        await self.flow_runs.cancel(run_id)
+        top = (await self.catalog.flow_runs.root_order(run_id)).place.run_id
+        await self.flow_runs.cancel(top)
         with suppress(TimeoutError):
             async with asyncio.timeout(_RESTART_SECONDS):
-                while (await self.catalog.flow_runs.get(run_id)).state in UNDER_WAY:
+                while (await self.catalog.flow_runs.get(top)).state in UNDER_WAY:
                     await asyncio.sleep(0.1)
         return await self.flow_run(caller, run_id)
 
