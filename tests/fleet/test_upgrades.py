@@ -14,9 +14,11 @@ from rushes.catalog import schema
 from rushes.catalog.database import Database, upgrade
 from rushes.model import names
 from tests.support import judge
+from tests.support.flows import run_when, start
 from tests.support.stack import running_stack
 from workers.queues import RUNNER, WORKFLOWS
 from workers.roles import work
+from workflows.flows.interpreter import Interpreter
 from workflows.record import Record
 
 
@@ -29,13 +31,18 @@ async def stack(tmp_path_factory):
 @asynccontextmanager
 async def release(stack, later):
     """A control worker. The later release takes one step more, so neither can replay the other's runs."""
-    load, stop = Record.load, asyncio.Event()
+    load, interpret, stop = Record.load, Interpreter.run, asyncio.Event()
 
     async def load_later(self, asset_id):
         await workflow.sleep(0.001)
         await load(self, asset_id)
 
+    async def interpret_later(self):
+        await workflow.sleep(0.001)
+        return await interpret(self)
+
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Interpreter, "run", interpret_later if later else interpret)
         patch.setattr(Record, "load", load_later if later else load)
         working = asyncio.create_task(work(stack.settings, stack.temporal, ["control"], stop))
         try:
@@ -89,6 +96,17 @@ async def test_waiting_reviews_survive_an_upgrade_and_a_rollback(stack, short):
     assert await asyncio.to_thread(judge.frame_numbers, (await stack.client.get(after.id)).outputs["hls"]) == [
         *range(40)
     ]
+
+
+async def test_a_flow_that_the_next_release_cannot_replay_ends_and_can_go_on(stack):
+    async with release(stack, later=False):
+        run = await start(stack, "steps: {a: {pass: 1}, ask: {needs: a, suspend: {prompt: Well}}}")
+        first = (await run_when(stack, run, lambda run: run.state == "waiting")).steps[0]
+    async with release(stack, later=True):
+        await stack.run(run).cancel()  # as its asset would, before a takedown
+        await run_when(stack, run, lambda run: run.state == "failed")
+        await stack.client.rerun(run.id)
+        assert (await run_when(stack, run, lambda run: run.state == "waiting")).steps[0] == first
 
 
 async def test_each_migration_leaves_the_release_before_it_able_to_read_and_write(tmp_path):

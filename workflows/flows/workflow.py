@@ -19,7 +19,8 @@ from workflows.flows.values import local
 from workflows.steps import within
 
 
-@workflow.defn(name=FLOW_WORKFLOW)
+# A run whose history is another release's fails. Stuck, it could not be cancelled, and would hold up a takedown.
+@workflow.defn(name=FLOW_WORKFLOW, failure_exception_types=[workflow.NondeterminismError])
 class FlowWorkflow:
     def __init__(self) -> None:
         self._board: Board | None = None
