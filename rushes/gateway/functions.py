@@ -1,6 +1,5 @@
 """Listing functions, calling one directly, and reading what functions made of an asset."""
 
-import json
 import secrets
 from datetime import timedelta
 from typing import TYPE_CHECKING
@@ -17,6 +16,7 @@ from rushes.model.asset import Asset
 from rushes.model.base import parse
 from rushes.model.caller import Caller, Role
 from rushes.model.errors import Code, RushesError
+from rushes.model.flow_run import encoded
 from rushes.model.function import (
     CALL_WORKFLOW,
     Call,
@@ -55,8 +55,9 @@ class Functions(Commands):
 
         caller.require(Role.ADMIN)
         function = FunctionId.of(parse(RootModel[Reference], reference, "function").root)
+        if len(encoded(request.input)) > limits.FUNCTION_VALUE_BYTES:
+            raise RushesError(Code.OVER_LIMIT, f"input: is over {limits.FUNCTION_VALUE_BYTES // 1024} KiB.")
         InputCheck((await self.functions.find(function)).input_schema)(request.input)
-        _check_size(request)
         asset = await self._subject(await self._owned(caller, request.asset_id)) if request.asset_id else None
         call = Call(function=str(function), input=request.input, tenant=caller.tenant, asset=asset, step=str(function))
         with answering():
@@ -94,12 +95,3 @@ class Functions(Commands):
                 raise RushesError(Code(cause.type or Code.INTERNAL), cause.message, cause.details[0]) from None
             raise TimeoutError from error
         return outcome
-
-
-def _check_size(request: CallRequest) -> None:
-    try:
-        size = len(json.dumps(request.input, ensure_ascii=False, allow_nan=False).encode())
-    except ValueError:  # of which UnicodeError is one
-        raise RushesError(Code.BAD_INPUT, "input: holds NaN, infinity or half a character, which is no JSON.") from None
-    if size > limits.FUNCTION_VALUE_BYTES:
-        raise RushesError(Code.OVER_LIMIT, f"input: is over {limits.FUNCTION_VALUE_BYTES // 1024} KiB.")

@@ -65,6 +65,7 @@ async def test_versions_are_listed_with_their_schemas_and_called_apart(stack):
         ("area", {"input": {"box": {"width": "3"}}}, Code.BAD_INPUT, "input.box.width"),
         ("area@2", {"input": {"side": 1, "command": ["true"]}}, Code.BAD_INPUT, "command"),
         ("slow", {"input": {"a": "x" * 300_000}}, Code.OVER_LIMIT, "256 KiB"),
+        ("slow", {"input": json.loads('{"a":' * 99 + "1" + "}" * 99), "timeout_seconds": 1}, Code.OVER_LIMIT, "nested"),
         ("slow", {"timeout_seconds": 0.3}, Code.TIMED_OUT, "0.3 s"),
         ("analyze", {}, Code.BAD_INPUT, "without an asset"),
         ("analyze", {"asset_id": "none"}, Code.NOT_FOUND, "no such asset"),

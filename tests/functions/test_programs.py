@@ -39,7 +39,7 @@ def hosted(tmp_path, tmp_path_factory):
         async with hosting(FunctionId("f"), Hosted(**config), tmp_path / "rushes.yaml", tmp_path) as host:
 
             async def call(given=None, **fields):
-                call = Call(function="f", input=given or {}, tenant="t", step="s", **fields)
+                call = Call(function="f", input=given or {}, step="s", **{"tenant": "t", **fields})
                 return await host.call(call, Stores(store, store), Runner(Path(), tmp_path_factory.mktemp("call")))
 
             yield call
@@ -125,6 +125,7 @@ async def test_a_program_for_one_call_may_write_its_reply_as_it_likes(hosted, sc
         ("echo Starting", False, "'Starting' is not valid"),
         ("""echo '{"result": 1}'""", False, "result: Extra inputs"),
         ("""echo '{"output": NaN}'""", False, "NaN"),
+        (f"""echo '{{"output": {"[" * 198}{"]" * 198}}}'""", False, "nested more than"),
         ("""echo '{"findings": [{"kind": "a", "end": 1}]}'""", False, "end needs a start"),
         ("""echo '{"output": 1}'; echo full >&2; exit 3""", False, "status 3: full"),
         ("true", False, "gave no reply"),
@@ -139,6 +140,19 @@ async def test_a_broken_reply_is_named(hosted, script, warm, said):
     async with hosted(command=["sh", "-c", script], warm=warm) as call:
         error = await failure(call())
     assert error.code == Code.FUNCTION_FAILED and said in error.message
+
+
+async def test_what_a_warm_program_says_after_its_reply_reaches_no_other_tenant(hosted, tmp_path):
+    script = """import json, os, time
+print(json.dumps({'id': json.loads(input())['id']}), flush=True)
+while not os.path.exists('answered'): time.sleep(0.01)
+os.write(1, b'secret\\n'), os.write(2, b'secret\\n'), open('said', 'w'), input()"""
+    async with hosted(command=[sys.executable, "-Sc", script], warm=True) as call:
+        await call()
+        (tmp_path / "answered").touch()
+        await eventually((tmp_path / "said").exists)
+        error = await failure(call(tenant="other"))
+    assert (error.message, error.log) == ("The program's reply is not valid.", [])
 
 
 async def test_what_a_program_leaves_running_neither_holds_up_its_call_nor_survives_it(hosted):

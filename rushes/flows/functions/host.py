@@ -15,6 +15,7 @@ from rushes.flows.functions.schemas import InputCheck
 from rushes.media.runner import Runner
 from rushes.model import limits
 from rushes.model.errors import Code, RushesError
+from rushes.model.flow_run import encoded
 from rushes.model.function import FINDINGS_IN_OUTCOME, INLINE_BYTES, Call, Outcome, Subject
 from rushes.model.hosting import Declaration
 from rushes.storage import findings
@@ -23,6 +24,7 @@ from rushes.storage.store import Store
 from rushes.storage.stores import Stores
 
 _FILE_NAME = re.compile(r"\w[\w.-]{0,99}", re.ASCII)
+_CODES = set(Code) - {Code.HANDED_BACK}  # which is tried again without end
 
 
 class Invocation(NamedTuple):
@@ -58,7 +60,7 @@ class Host:
                 request = await self._with_media(request, runner, store, asset)
             reply, log = await self.run(Invocation(request, runner, store, asset))
         if reply.error:
-            code = Code(reply.error.code) if reply.error.code in list(Code) else Code.FUNCTION_FAILED
+            code = Code(reply.error.code) if reply.error.code in _CODES else Code.FUNCTION_FAILED
             raise RushesError(code, reply.error.message[:1000], log)
         outcome = await _summary(call, stores, reply, log)
         if not asset:
@@ -96,11 +98,9 @@ async def _summary(call: Call, stores: Stores, reply: Reply, log: list[str]) -> 
     values: dict[str, Any] = {"output": reply.output, "findings": [each.model_dump() for each in found]}
     for name, value in values.items():
         try:
-            data = json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
-        except ValueError:
-            raise RushesError(
-                Code.FUNCTION_FAILED, "The output holds NaN or infinity, which is no JSON.", log
-            ) from None
+            data = encoded(value)
+        except RushesError as error:
+            raise RushesError(Code.FUNCTION_FAILED, f"The output cannot be kept. {error.message}", log) from None
         if call.folder and len(data) > INLINE_BYTES:
             await _store_of(stores, key := f"{call.folder}/{name}.json").put(key, data)
             outcome = outcome.replace(**{name: Outcome.model_fields[name].default, f"{name}_key": key})

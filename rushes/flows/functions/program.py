@@ -73,6 +73,7 @@ class Program:
 class _Child:
     def __init__(self, process: asyncio.subprocess.Process, home: Path) -> None:
         self._process, self._home = process, home
+        self._tenants: set[str] = set()  # that it has worked for
         self._lifeline = Lifeline()
         self._lifeline.tie_group(process.pid)
 
@@ -105,6 +106,9 @@ class _Child:
 
     async def ask(self, request: Request, warm: bool) -> Reply:
         assert self._process.stdin
+        if self._tenants:
+            self.take_log()  # what it wrote after its last reply, which may have been to another tenant
+        self._tenants.add(request.tenant)
         self._process.stdin.write(request.to_json() + b"\n")
         if not warm:
             self._process.stdin.close()
@@ -115,6 +119,8 @@ class _Child:
         try:
             reply = Reply.model_validate_json(text.removeprefix(b"\xef\xbb\xbf"))  # as .NET writes UTF-8
         except ValidationError as error:
+            if len(self._tenants) > 1:  # a stray line may be left from another's call
+                raise self._failure("The program's reply is not valid") from None
             said = text[:80].decode(errors="replace").strip()
             raise self._failure(f"The program's reply {said!r} is not valid: {explain(error.errors()[:3])}") from None
         # A stray line would otherwise answer the next call, which may be another tenant's.
