@@ -11,6 +11,7 @@ from rushes.model.hosting import Reference as Reference
 from rushes.model.job import Job
 from rushes.model.names import Queue
 from rushes.model.profile import Trim
+from rushes.model.state import State
 
 CALL_WORKFLOW = "Call"
 QUEUE_PREFIX = "fn-"
@@ -69,6 +70,7 @@ class Subject(Model):
     generation: int = 1  # of its source
     source: Verified | None = None  # None before it is verified, and after it is erased
     revision: str | None = None
+    swept: bool = False  # the revision's files are gone, or are going
     facts: Facts | None = None
     trim: Trim = Field(default_factory=Trim)
 
@@ -80,6 +82,7 @@ class Subject(Model):
             generation=asset.intake.generation,
             source=None if asset.source_erased else asset.source,
             revision=asset.revision,
+            swept=asset.state in (State.REJECTED, State.FAILED, State.CANCELLED),
             facts=asset.facts,
             trim=job.profile.trim,
         )

@@ -42,8 +42,8 @@ async def open_footage(runner: Runner, store: Store, asset: Subject | None) -> F
     if not asset:
         raise RushesError(Code.BAD_INPUT, "This function reads an asset's media, and was called without an asset.")
     source = await source_of(store, asset)
-    with suppress(Missing):  # a rejected revision's plan is swept with its files
-        if asset.revision:
+    with suppress(Missing):  # a plan is swept with its files
+        if asset.revision and not (asset.swept and source):
             revision = await revisions.load(store, asset.id, asset.revision)
             plan = await store.load(layout.plan(asset.id, revision.plan), Plan)
             if (renditions := _renditions(store, revision)) or source:
