@@ -92,7 +92,8 @@ class Lifecycle:
         self.transcode = Transcode(self._record, job.replace(flows={}), lambda: self.arrivals)
         plan = (await self.transcode.run()).plan
         made = await self._record.io(RevisionActivities.assemble, plan, job.poster, summary="manifests", hours=1)
-        stored = self._asset.rendition_bytes + made.size  # the sweep counts it again
+        counted = bool(self._asset.entries)  # before its flow failed, and it was retried
+        stored = self._asset.rendition_bytes + (0 if counted else made.size)  # the sweep counts it again
         shown = {"entries": made.entries, "facts": made.facts, "notes": made.notes}
         await self._record.change(**shown, stage=stage, rendition_bytes=stored, watchable=False)
         return made.revision

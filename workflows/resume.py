@@ -34,7 +34,7 @@ def resumed(asset: Asset, given: Intake) -> tuple[State, dict[str, Any]]:
         intake = intake.replace(generation=intake.generation + 1)
     if intake != asset.intake or not asset.source:
         state = State.INGESTING if intake.link or intake.uploaded else State.UPLOADING
-        return state, {"intake": intake, "source": None, "revision": None, "decision": None}
+        return state, {"intake": intake, "source": None, "revision": None, "decision": None, "entries": {}}
     return with_same_source(asset)
 
 

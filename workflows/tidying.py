@@ -7,6 +7,7 @@ from temporalio import workflow
 from activities.record import RecordActivities
 from activities.revision import RevisionActivities
 from rushes.model.asset import Decision
+from rushes.model.job import Edit
 from rushes.model.names import POLICY_ACTOR
 from rushes.model.state import State
 from rushes.model.work import Sweep
@@ -68,6 +69,8 @@ class Tidying:
         await self.take_offers()
         asset, job = self._record.asset, self._record.job
         edits = [job.edit, *(each.edit for each in (job.live, job.approved_proxy) if each)]
+        if (bundle := job.flows.get("after_ingest")) and "after_ingest" not in job.hooked:  # it may yet choose one
+            edits += [Edit(profile=profile) for profile in bundle.profiles.values()]
         only_copy = asset.source_erased and asset.state != State.REJECTED  # which has it in quarantine
         sweep = Sweep(
             keep=asset.live_revision or (asset.revision if only_copy or asset.state == State.WITHDRAWN else None),
