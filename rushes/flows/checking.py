@@ -13,8 +13,9 @@ from rushes.flows.inputs import misfits, schema_fault
 from rushes.flows.variables import ASSET_FIELDS, RUN_FIELDS, STEP_FIELDS
 from rushes.model.errors import Route
 from rushes.model.flow import Action, Effects, Flow, Step, listed
-from rushes.model.function import Finding, FunctionId, Signature
+from rushes.model.function import BUILT_IN, Finding, FunctionId, Signature
 from rushes.model.hooks import AWAITED, Hook
+from rushes.model.pools import encodes
 
 Found = Iterator[tuple[Path, str]]
 _RESERVED = {"input", "asset", "run", "item", "index", "true", "false", "null", *Route}
@@ -136,6 +137,8 @@ class _Checker:
                 schema = function.input_schema
             else:
                 yield ("call",), _no("function", action.call, [name.removesuffix("@1") for name in self._functions])
+        if action.call and action.queue and (why := _unserved(FunctionId.of(action.call), action.queue)):
+            yield ("queue",), why
         if action.flow and action.flow not in self._documents:
             yield ("flow",), f"there is no flow {action.flow}"
         elif action.flow and (below := self._documents[action.flow].flow):
@@ -154,6 +157,12 @@ class _Checker:
         for number, finding in enumerate(effects.findings if isinstance(effects.findings, list) else ()):
             for path, why in misfits(Finding.model_json_schema(), finding, template=True):
                 yield ("findings", number, *path), why
+
+
+def _unserved(function: FunctionId, queue: str) -> str | None:
+    if function.name in BUILT_IN:
+        return None if encodes(queue) else f"{function.name} runs on cpu, gpu or pool-NAME"
+    return None if queue == function.queue else f"{function} runs only on its own, which is {function.queue}"
 
 
 def _named(step: Step) -> Found:

@@ -68,7 +68,8 @@ class Verdicts(Lazy):
     def then(self, later: "Verdicts") -> "Verdicts":
         """A later step cannot take back what an earlier one asked, nor give its rejection another code."""
         first = self.model_dump(exclude_none=True) if self.reject else {}
-        return self.replace(**later.model_dump(exclude_none=True) | first)
+        gravest = self if self.reject or not (later.reject or later.second_review) else later
+        return self.replace(**later.model_dump(exclude_none=True) | first | {"reason_code": gravest.reason_code})
 
 
 class StepRun(Holder):

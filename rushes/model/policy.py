@@ -11,7 +11,8 @@ from rushes.model.hooks import FlowName, Hook
 
 Seconds = Annotated[float, Field(gt=0, le=10 * 365 * 86400)]
 DAY = 86400
-ReasonCode = Annotated[str, Field(pattern=r"^[a-z0-9_]{1,40}$")]
+REASON_CODE = "[a-z0-9_]{1,40}"
+ReasonCode = Annotated[str, Field(pattern=f"^{REASON_CODE}$")]
 When = Literal["after", "before", "none"]
 Playback = Literal["public", "signed", "encrypted"]
 

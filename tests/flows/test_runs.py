@@ -87,7 +87,7 @@ steps:
     retry: {{attempts: 1000}}
     errors: {{timed_out: late}}
   late: {{pass: =slow.error.code}}
-  unserved: {{call: probe, queue: nobody, wait_seconds: 0.2, fallback: {{pass: local}}}}
+  unserved: {{call: analyze, queue: pool-x, wait_seconds: 0.2, fallback: {{pass: local}}}}
   unanswered: {{suspend: {{prompt: Well}}, timeout_seconds: 0.1, fallback: {{pass: silence}}}}
   done: {{return: [=flaky.output, =alert.output, =next.state, =late.output, =unserved.output, =unanswered.output]}}
 """
@@ -154,8 +154,10 @@ steps:
         ("{foreach: [1, 2], max_items: 1, pass: 1}", Code.OVER_LIMIT, "a: The list has 2 items"),
         ("{foreach: =run.id, pass: 1}", Code.BAD_EXPRESSION, "foreach needs a list"),
         ("{if: '=asset.source.size > `1`', pass: 1}", Code.BAD_EXPRESSION, "neither true nor false"),
+        ("{asset: {reject: no, reason_code: '=run'}}", Code.BAD_EXPRESSION, "it gives no code"),
+        ("{call: probe, with: {fail: handed_back}, retry: {attempts: 1}}", Code.FUNCTION_FAILED, "It was told to."),
         ("{call: probe, with: {tally: '=`1`'}}", Code.BAD_INPUT, "input.tally"),
-        ("{call: probe, queue: nobody}}\ntimeout_seconds: 0.2\ninputs: {", Code.TIMED_OUT, "still at a after 0.2 s"),
+        ("{call: analyze, queue: pool-x}}\ntimeout_seconds: 0.2\ninputs: {", Code.TIMED_OUT, "still at a after 0.2 s"),
     ],
 )
 async def test_a_run_that_cannot_go_on_fails_with_its_cause(stack, fields, code, said):
@@ -186,11 +188,13 @@ steps:
 
 
 async def test_a_cancelled_or_terminated_run_shows_so_and_can_go_on(stack):
-    run = await start(stack, "steps: {a: {flow: below}}", below="steps: {ask: {suspend: {prompt: Well}}}")
+    run = await start(
+        stack, "steps: {a: {flow: below, fallback: {pass: 1}}}", below="steps: {ask: {suspend: {prompt: Well}}}"
+    )
     below = await run_when(stack, await listed(stack, parent=run.id), lambda run: run.state == "waiting")
     assert f"rushes flow resume {below.id}" in (await stack.client.get_run(run.id)).notice
-    assert (await stack.client.cancel_run(run.id)).state == "cancelled"
-    assert (await stack.client.get_run(below.id)).state == "cancelled"
+    assert (await stack.client.cancel_run(below.id)).state == "cancelled"
+    assert (await stack.client.wait_for_run(run.id)).state == "cancelled"  # and no fallback has stood in
     await stack.client.rerun(run.id)
     await run_when(stack, below, lambda run: run.state == "waiting")
     await stack.temporal.get_workflow_handle(run.id).terminate()

@@ -248,7 +248,7 @@ steps:
   inner: {flow: inner}
   few: {foreach: [1, 2], pass: =item}
   many: {foreach: =input.list, pass: =item, concurrency: 1}
-  late: {call: analyze, queue: nobody, wait_seconds: 0.1, retry: {attempts: 1}, fallback: {pass: 1}}
+  late: {call: analyze, queue: pool-x, wait_seconds: 0.1, retry: {attempts: 1}, fallback: {pass: 1}}
   done: {return: =inner.output}
 inputs: {list: {}}
 """
@@ -259,7 +259,7 @@ inputs: {list: {}}
 
 @scenario
 async def flow_waiting_in_a_batch(stack, clip):
-    run = await start(stack, f"steps: {{each: {{foreach: {[0] * 201}, concurrency: 1, call: analyze, queue: nobody}}}}")
+    run = await start(stack, f"steps: {{each: {{foreach: {[0] * 201}, concurrency: 1, call: analyze, queue: pool-x}}}}")
 
     async def has_child():
         return any(child.run_id for child in (await stack.run(run).describe()).raw_description.pending_children)
