@@ -18,14 +18,14 @@ from temporalio import activity, workflow
 
 from rushes.client import NewRun
 from rushes.logs import configure_logs
-from rushes.model.function import CALL_ACTIVITY, Call, Outcome
+from rushes.model.function import CALL_ACTIVITY, Call, FunctionId, Outcome, Signature
 from rushes.tasks import bounded
 from tests.support.flows import flow_stack
 from workers.queues import RUNNER, new_worker
 from workflows.window import BATCH
 
 CHAIN, ROUNDS, WIDTH = 100, 5, 10
-QUEUE = "bench"
+QUEUE = FunctionId("nothing").queue
 
 
 @activity.defn
@@ -60,9 +60,9 @@ async def run_flow(stack, name, **given):
     return run.id
 
 
-def install(stack, name, **options):
+def install(stack, name, function):
     """Each step of the chain reads the one before it."""
-    call = {"call": "probe", **options}
+    call = {"call": function}
     chain = {f"s{n}": call | {"with": {"give": f"=s{n - 1}.output" if n else 1}} for n in range(CHAIN)}
     each = call | {"foreach": "=input.items", "concurrency": WIDTH, "with": {"give": "=item"}}
     loop = {"inputs": {"items": {}}, "steps": {"each": each, "done": {"return": "=each.output"}}}
@@ -93,8 +93,9 @@ async def histories(stack, workflow_id):
 
 
 async def measure(stack, count):
-    install(stack, "step", queue=QUEUE)
-    install(stack, "function")
+    await stack.service.functions.announce(Signature(name="nothing", queue=QUEUE))
+    install(stack, "step", "nothing")
+    install(stack, "function", "probe")
     chains = {"bare": [], "step": [], "function": []}
     for _ in range(1 + ROUNDS):  # the first warms up
         for name, times in chains.items():
