@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from benchmarks import sources
 from benchmarks.cluster import cluster, submit
-from benchmarks.waiting import FULL_ENCODE, in_review
+from benchmarks.waiting import FULL_ENCODE
 
 
 @contextmanager
@@ -29,7 +29,7 @@ async def measure(source, cores):
             with on_core(core):
                 await fleet.worker("cpu", RUSHES_HOST=f"core{core}")
         began = time.perf_counter()
-        await in_review(client, await submit(client, source, FULL_ENCODE))
+        await client.wait((await submit(client, source, FULL_ENCODE)).id, "in_review")
         return time.perf_counter() - began
 
 
