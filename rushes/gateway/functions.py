@@ -4,7 +4,6 @@ import secrets
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from pydantic import RootModel
 from temporalio.client import WorkflowFailureError
 from temporalio.common import Priority
 from temporalio.exceptions import ApplicationError
@@ -25,7 +24,6 @@ from rushes.model.function import (
     Findings,
     FunctionId,
     Outcome,
-    Reference,
     Signature,
     Subject,
 )
@@ -54,12 +52,13 @@ class Functions(Commands):
         from rushes.flows.functions.schemas import InputCheck
 
         caller.require(Role.ADMIN)
-        function = FunctionId.of(parse(RootModel[Reference], reference, "function").root)
+        call = parse(Call, {"function": reference, "tenant": caller.tenant, "step": ""}, "request")
+        function = FunctionId.of(call.function)
         if len(encoded(request.input)) > limits.FUNCTION_VALUE_BYTES:
             raise RushesError(Code.OVER_LIMIT, f"input: is over {limits.FUNCTION_VALUE_BYTES // 1024} KiB.")
         InputCheck((await self.functions.find(function)).input_schema)(request.input)
         asset = await self._subject(await self._owned(caller, request.asset_id)) if request.asset_id else None
-        call = Call(function=str(function), input=request.input, tenant=caller.tenant, asset=asset, step=str(function))
+        call = call.replace(function=str(function), input=request.input, asset=asset, step=str(function))
         with answering():
             served = bool(await self.functions.workers(function.queue))
             return await self._run(DirectCall(call=call, timeout_seconds=request.timeout_seconds, served=served))
