@@ -17,7 +17,7 @@ class IngestActivities:
         self._settings, self._stores = settings, stores
 
     @activity.defn
-    async def ingest(self, asset_id: str, intake: Intake, on_hold: bool = False) -> Verified:
+    async def ingest(self, asset_id: str, intake: Intake, on_hold: bool) -> Verified:
         source = Source(self._stores.of(asset_id).private, asset_id, intake.generation)
         seal = await source.sealed()
         if not seal or (intake.md5 and not seal.md5):

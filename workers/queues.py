@@ -8,7 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 from temporalio.client import Client
-from temporalio.worker import Worker
+from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from activities.fleet import FleetActivities
@@ -69,7 +69,12 @@ async def build_workers(
             }
         if queue == FETCH_QUEUE:
             fetching = activities_of(IngestActivities(settings, stores), RecordingActivities(settings, stores, _runner))
-            return {"activities": fetching, "max_concurrent_activities": IO_SLOTS}
+            return {
+                "activities": fetching,
+                "max_concurrent_activities": IO_SLOTS,
+                # Each open poll of a frozen worker swallows an attempt, while a live stream goes by.
+                "activity_task_poller_behavior": PollerBehaviorSimpleMaximum(1),
+            }
         if queue == Queue.IO:
             groups: list[object] = [IngestActivities(settings, stores), RevisionActivities(stores)]
             groups.append(PublishActivities(settings, stores))

@@ -53,7 +53,10 @@ async def notice_terminations(client: Client, catalog: Catalog) -> None:
     for run in ended:
         # Nobody says twice that an upload is whole. A decision that a termination overtook can be sent again.
         if run.status == WorkflowExecutionStatus.FAILED or run.typed_search_attributes.get(STAGE) == State.UPLOADING:
-            await _pass_on_signals(client, catalog, run)
+            try:
+                await _pass_on_signals(client, catalog, run)
+            except Exception:
+                log.exception("signals not passed on", asset=run.id)
     await catalog.unsettled.doubt([run.id for run in ended])
 
 

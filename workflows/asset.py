@@ -89,7 +89,7 @@ class AssetWorkflow(Driver):
 
     @workflow.signal(name=names.STOP_SIGNAL)
     async def stop_signalled(self, _: RawValue = _NOTHING) -> None:
-        await stop_recording(self._record, names.TEMPORAL_OPERATOR)
+        await self._stop_raw()
 
     @workflow.update(name=names.STOP_UPDATE)
     async def stop(self, actor: str) -> Answer:

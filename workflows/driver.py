@@ -14,6 +14,7 @@ from rushes.model.job import Handover, Job
 from rushes.model.state import AT_REST, State
 from workflows.lifecycle import Lifecycle
 from workflows.record import Record, event
+from workflows.recording import stop_recording
 from workflows.resume import resumed
 from workflows.review import HistoryFull, Review
 from workflows.steps import failure, problem_of
@@ -28,7 +29,7 @@ class Driver:
         self._advanced = False
         self._refetches = 0
         self._job = job
-        self._uploaded = 0
+        self._uploaded = self._stops = 0
         self._undecided: list[Decision] = []  # raw signals that are not on record yet
 
     async def _drive(self, job: Job) -> Asset:
@@ -45,12 +46,14 @@ class Driver:
 
     def _give_way_if_stale(self) -> None:
         if self._record.stale:
-            # A reset delivers once more what the catalog already has.
-            decisions = () if self._record.was_reset else tuple(self._undecided)
-            _start_afresh(self._job, Handover(uploaded=self._uploaded, decisions=decisions))
+            handover = Handover(uploaded=self._uploaded)
+            if not self._record.was_reset:  # which delivers once more what the catalog already has
+                handover = handover.replace(stop=bool(self._stops), decisions=tuple(self._undecided))
+            _start_afresh(self._job, handover)
 
     async def _take_over(self, handover: Handover) -> None:
-        await asyncio.gather(self._note_upload(handover.uploaded), *map(self._decide_raw, handover.decisions))
+        stops = [self._stop_raw()] if handover.stop else []
+        await asyncio.gather(self._note_upload(handover.uploaded), *stops, *map(self._decide_raw, handover.decisions))
         if self._state in AT_REST:  # the stale run's activities may have left files
             await self._record.change(tidying=True)
 
@@ -60,6 +63,11 @@ class Driver:
         intake = self._record.asset.intake
         if generation == intake.generation and not intake.uploaded:
             await self._record.change(intake=intake.replace(uploaded=True))
+
+    async def _stop_raw(self) -> None:
+        self._stops += 1
+        await stop_recording(self._record, names.TEMPORAL_OPERATOR)
+        self._stops -= 1
 
     async def _decide_raw(self, decision: Decision) -> None:
         self._undecided.append(decision)

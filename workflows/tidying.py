@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 from temporalio import workflow
 
+from activities.ingest import IngestActivities
 from activities.record import RecordActivities
 from activities.revision import RevisionActivities
 from rushes.model.asset import Decision
@@ -28,6 +29,7 @@ class Tidying:
         due = await self._apply_retention() if erasing else None
         await self._publisher.take_down()  # which first waits until the catalog has the state
         await self._set_aside()
+        await self._keep_recording()
         left = await self._sweep() if erasing else begun.rendition_bytes
         if begun.deleted:
             await record.io(RevisionActivities.erase, begun.intake.generation, summary="erase", **_STUBBORN)
@@ -51,6 +53,16 @@ class Tidying:
         if asset.revision:  # or else it was deleted, or its time in quarantine is over
             await record.io(RevisionActivities.quarantine, decision, summary="quarantine", **_STUBBORN)
         self._quarantined = decision
+
+    async def _keep_recording(self) -> None:
+        """One that was cancelled or has failed becomes the source, since a stream cannot be had again."""
+        record, asset = self._record, self._record.asset
+        if asset.intake.recording and not asset.source and not asset.deleted:
+            intake = asset.intake.replace(uploaded=True, size=None, sha256=None, md5=None)
+            source = await record.io(
+                IngestActivities.ingest, intake, bool(asset.hold), summary="keep the recording", **_STUBBORN
+            )
+            await record.change(source=source, intake=intake.replace(size=source.size))
 
     async def restore(self, revision: str) -> None:
         record = self._record

@@ -155,6 +155,7 @@ class Handover(Model):
     """Signals that a stale run took and could not act on. Nobody waits for their answer, so nobody repeats them."""
 
     uploaded: int = 0  # the generation
+    stop: bool = False  # of a recording
     decisions: tuple[Decision, ...] = ()
 
 

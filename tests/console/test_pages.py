@@ -15,6 +15,7 @@ from tests.console.visitor import Visitor
 from tests.support import clips
 from tests.support.players import MODULES, chromium
 from tests.support.stack import eventually, refusal
+from workers.devserver import free_port
 from workflows import window
 
 MARKUP = "<img src=x onerror=alert(1)> & <b>é"
@@ -216,6 +217,14 @@ async def test_a_failure_is_found_by_search_shown_with_its_cause_and_retried(ten
         await me.button("Choose the file").click()
     await (await chooser.value).set_files(clip)
     await tenant.reach(asset, State.IN_REVIEW)
+
+
+async def test_a_recording_is_stopped(tenant, visit):
+    asset = await tenant.client.record(f"rtmp://localhost:{free_port()}/live")
+    me = await visit(tenant.token, f"assets/{asset.id}")
+    await me.button("Stop recording").click()
+    await me.button("End it here").click()
+    assert (await tenant.reach(asset, State.FAILED)).error.code == Code.EMPTY
 
 
 async def test_the_chunk_map_follows_child_workflows_and_shows_a_failing_chunk(tenant, visit, make, monkeypatch):

@@ -1,5 +1,6 @@
 """HLS in the forms that packagers write, and with the faults that servers have."""
 
+import asyncio
 import re
 from contextlib import asynccontextmanager
 
@@ -119,9 +120,27 @@ async def test_a_playlist_that_stands_still_is_gone_and_one_that_starts_over_is_
     assert stretches(await deck.file()) == [range(90), range(90)]
 
 
-async def test_a_codec_that_cannot_be_stored_is_named(site, deck):
-    async with site("-frames:v 3 -s 64x64 -c:v libvpx-vp9 -hls_segment_type fmp4 index.m3u8") as url:
-        assert await refusal(deck.record(url)) == Code.UNDECODABLE
+async def test_a_playlist_that_lists_only_gaps_is_not_followed_for_ever(site, deck, monkeypatch):
+    monkeypatch.setattr(hls, "_STALE", 0.4)
+    numbers = iter(range(1000))
+    gap = "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXT-X-MEDIA-SEQUENCE:{}\n#EXT-X-GAP\n#EXTINF:1,\ngap.ts\n"
+    async with site(edit=lambda _: gap.format(next(numbers))) as url, asyncio.timeout(20):
+        assert await refusal(deck.record(url)) == Code.SOURCE_NOT_FOUND
+
+
+@pytest.mark.parametrize(
+    ("form", "tag", "code"),
+    [
+        ("-frames:v 3 -s 64x64 -c:v libvpx-vp9 -hls_segment_type fmp4 index.m3u8", "", Code.UNDECODABLE),
+        ("index.m3u8", '#EXT-X-KEY:METHOD=SAMPLE-AES,URI="key"\n', Code.ENCRYPTED),
+    ],
+)
+async def test_a_stream_that_cannot_be_stored_is_named_but_spoils_no_recording(site, decks, form, tag, code):
+    async with site() as url:
+        recorded = await (deck := decks()).record(url)
+    async with site(form, edit=lambda text: text.replace("SEQUENCE:0\n", f"SEQUENCE:9\n{tag}")) as url:
+        assert await refusal(decks().record(url)) == code
+        assert await deck.record(url) == recorded.replace(ending="gone")
 
 
 async def test_it_ends_at_a_limit_or_at_the_quota(site, decks, tmp_path):

@@ -95,11 +95,15 @@ async def test_only_a_recording_can_be_stopped_and_a_signal_does_it_too(stack):
     assert (await stack.reach(asset, "failed")).error.code == "empty"
 
 
-async def test_a_cancel_discards_the_recording(stack, show, tmp_path):
+async def test_a_cancel_keeps_the_recording_for_a_later_encode(stack, show, tmp_path):
     async with playlist(show, tmp_path) as url:
         (index := tmp_path / "index.m3u8").write_text(index.read_text().replace("#EXT-X-ENDLIST", ""))
         asset = await stack.client.record(url)
         source = Source(stack.service.stores.private, asset.id, 1)
         await eventually(source.received)
-        await stack.settled(await stack.client.cancel(asset.id))
+        asset = await stack.settled(await stack.client.cancel(asset.id))
+    assert (asset.state, asset.source.size) == ("cancelled", await source.received())
+    asset = await stack.reach(await stack.client.reencode(asset.id, PROFILE), "in_review")
+    assert asset.facts.seconds >= 1
+    await stack.client.delete(asset.id)
     assert await source.received() == 0

@@ -1,13 +1,17 @@
 """Runs that the catalog has left behind: by a reset, or by a save whose workflow task was lost."""
 
 import pytest
+from temporalio.common import SearchAttributePair, TypedSearchAttributes
 from temporalio.worker import Replayer
 
+from rushes.model import names
 from rushes.model.asset import Decision
 from rushes.model.job import Save
 from rushes.model.state import State
+from rushes.temporal import STAGE
 from tests.support.operator import reset, reset_points
 from tests.support.stack import eventually, refusal, running_stack
+from workers.devserver import free_port
 from workers.queues import RUNNER, WORKFLOWS
 from workers.recovery import notice_terminations
 
@@ -64,6 +68,14 @@ async def test_signals_to_a_stale_run_reach_the_next(stack, clip):
     assert (asset.title, asset.priority, (await stack.kinds(asset)).count("decision")) == ("ahead", 1, 1)
 
 
+async def test_a_signal_to_stop_a_recording_does_too(stack):
+    asset = await stack.client.record(f"rtmp://127.0.0.1:{free_port()}/live", wait_seconds=3600)
+    assert await refusal(stack.client.retry(asset.id)) == "wrong_state"
+    await overtake(stack, asset, title="ahead")
+    await stack.run(asset).signal("stop")
+    assert (await stack.reach(asset, "failed")).error.code == "empty"
+
+
 async def test_a_command_to_a_stale_run_is_told_to_look_again(stack):
     asset = await stack.submit(1)
     assert await refusal(stack.client.retry(asset.id)) == "wrong_state"
@@ -76,6 +88,20 @@ async def test_the_end_of_an_upload_outlives_a_run_that_was_terminated_before_it
     async with running_stack(tmp_path, queues=[]) as stack:
         asset = await stack.submit(clip)
         await stack.run(asset).terminate()
+        # A restored catalog may not know a run. That must not hold up the others.
+        stranger = await stack.temporal.start_workflow(
+            names.ASSET_WORKFLOW,
+            id="unknown",
+            task_queue="none",
+            start_signal=names.UPLOADED_SIGNAL,
+            search_attributes=TypedSearchAttributes([SearchAttributePair(STAGE, "uploading")]),
+        )
+        await stranger.terminate()
+
+        async def listed():
+            return (await stack.temporal.count_workflows("ExecutionStatus = 'Terminated'")).count == 2
+
+        await eventually(listed)
 
         async def running_again():
             await notice_terminations(stack.temporal, stack.service.catalog)

@@ -21,7 +21,7 @@ from rushes.tasks import together
 
 _PLAYLIST_BYTES, _SEGMENT_BYTES = 32 * 2**20, 512 * 2**20
 _TIMEOUT = aiohttp.ClientTimeout(total=120, sock_connect=5, sock_read=15)
-_STALE = 3  # target durations without a new segment, after which the stream counts as away
+_STALE = 3  # target durations without a new frame, after which the stream counts as away
 _GUARDS = ["-protocol_whitelist", "file", "-format_whitelist", "mov,mpegts,aac,mp3,ac3,eac3"]
 # Sound without a container states its time in an ID3 tag.
 _STAMP = re.compile(rb"\AID3.{0,4096}?com\.apple\.streaming\.transportStreamTimestamp\0(.{8})", re.DOTALL)
@@ -48,9 +48,11 @@ class _Follower:
             new, found = playlist.since(number), master
             sound = await self._media_playlist(master.sound) if master.sound and new else None
             for segment in new:
+                before = self._tape.mark
                 try:
                     await self._record(segment, sound.around(segment, playlist) if sound else [])
-                    fresh_at, trouble = time.monotonic(), None
+                    if self._tape.mark is not before:  # a packager whose encoder is off can list gaps for ever
+                        fresh_at, trouble = time.monotonic(), None
                 except RushesError as error:
                     missing = error.code == Code.SOURCE_NOT_FOUND and (playlist.ended or segment is not new[-1])
                     if not missing and error.code != Code.NOT_MEDIA:
@@ -60,7 +62,7 @@ class _Follower:
             if playlist.ended and (self._tape.mark.seconds or not trouble):
                 raise Over("ended")
             if playlist.ended or time.monotonic() - fresh_at > _STALE * playlist.target_seconds:
-                raise trouble or RushesError(Code.SOURCE_UNREACHABLE, "The playlist gets no new segments.")
+                raise trouble or RushesError(Code.SOURCE_UNREACHABLE, "The playlist brings no new frames.")
             await asyncio.sleep(read_at + playlist.target_seconds / 2 - time.monotonic())
 
     async def _record(self, segment: Segment, sounds: list[Segment]) -> None:

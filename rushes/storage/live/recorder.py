@@ -20,6 +20,8 @@ from rushes.storage.source import Source
 log = structlog.get_logger()
 # A stream that is off air looks like any of these.
 _AWAY = (Code.SOURCE_UNREACHABLE, Code.SOURCE_NOT_FOUND, Code.SOURCE_REFUSED)
+# These would fail the asset, and what it has recorded could not be had again.
+_UNFIT = (Code.UNDECODABLE, Code.ENCRYPTED)
 _LONGEST_PAUSE = 2  # seconds between attempts to connect
 
 
@@ -55,7 +57,7 @@ async def _keep_connected(address: Address, guard: Guard, runner: Runner, tape: 
         except Over as over:
             return over.ending
         except RushesError as error:
-            if error.code not in _AWAY:
+            if error.code not in _AWAY and not (error.code in _UNFIT and tape.mark.seconds):
                 raise
             if tape.mark is not before or error.message != cause:
                 log.info("the stream is away", cause=error.message, seconds=tape.mark.seconds)

@@ -87,6 +87,13 @@ export function actions(asset) {
       confirming("Lift the hold?", "Retention rules apply again, and it can be deleted.", "Lift hold"),
     ),
     offer(
+      open && asset.intake.recording && !asset.intake.uploaded && may("submit"),
+      "Stop recording",
+      "POST",
+      "/stop",
+      confirming("Stop recording?", "What has been recorded goes on to transcoding and review.", "End it here"),
+    ),
+    offer(
       open && may("submit"),
       "Cancel",
       "POST",
