@@ -45,7 +45,8 @@ class Autoscaler:
                 if not stop.is_set():
                     self._apply(loads)
             with suppress(TimeoutError):
-                await asyncio.wait_for(stop.wait(), _EVERY_SECONDS if self._fresh else 5)
+                async with asyncio.timeout(_EVERY_SECONDS if self._fresh else 5):
+                    await stop.wait()
 
     def _apply(self, loads: Mapping[str, QueueLoad]) -> None:
         for queue, rule in self._rules.items():

@@ -116,7 +116,8 @@ async def workers(settings: Settings) -> str:
     if not settings.local_stack() and not os.environ.get("TEMPORAL_ADDRESS"):
         raise Note("there is no local stack and no TEMPORAL_ADDRESS, so the queues were not checked")
     try:
-        client = await asyncio.wait_for(connect(settings), 10)
+        async with asyncio.timeout(10):
+            client = await connect(settings)
     except (RushesError, TimeoutError):
         raise Note("Temporal is not reached from here, so the queues were not checked") from None
     queues = {queue.value: await describe_queue(client, queue, stats=True) for queue in Queue}

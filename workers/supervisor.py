@@ -74,7 +74,8 @@ class Supervisor:
                 log.error("a worker ended; starting another", queues=child.queues, cause=cause, in_seconds=pause)
                 self.restarts += 1
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(child.stop.wait(), pause)
+                    async with asyncio.timeout(pause):
+                        await child.stop.wait()
         del self._children[child]
 
     async def _run(self, child: Child, environment: Mapping[str, str]) -> int:
@@ -93,7 +94,8 @@ class Supervisor:
                 await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
                 with suppress(ProcessLookupError, TimeoutError):
                     process.send_signal(signal.SIGTERM)
-                    await asyncio.wait_for(process.wait(), self._settings.grace_seconds + _EXIT_SECONDS)
+                    async with asyncio.timeout(self._settings.grace_seconds + _EXIT_SECONDS):
+                        await process.wait()
             finally:
                 waits[1].cancel()
                 with suppress(ProcessLookupError):

@@ -39,7 +39,8 @@ async def keep_up(settings: Settings, client: Client, catalog: Catalog, stop: as
             except Exception:  # the catalog or Temporal is away, and will be back
                 log.exception("upkeep failed")
             with suppress(TimeoutError):
-                await asyncio.wait_for(stop.wait(), seconds)
+                async with asyncio.timeout(seconds):
+                    await stop.wait()
 
     if settings.config:
         await keep_schedules(client, load_config(settings.config).watches)

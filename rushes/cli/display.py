@@ -106,7 +106,8 @@ async def follow(
             soon = (clock() - began) / 20 if asset.eta_seconds is None else max(0, asset.eta_seconds - 1) / 4
             if changed:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(changed.wait(), 1)
+                    async with asyncio.timeout(1):
+                        await changed.wait()
                 changed.clear()
             else:
                 await asyncio.sleep(min(1, 0.05 + soon))
