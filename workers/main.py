@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rushes.cli import assets, batches, fleet, flows, functions, moderation, recording, revising, tenant
+from rushes.cli import assets, batches, fleet, flows, functions, moderation, recording, revising, submitting, tenant
 from rushes.cli.frame import FAILED, REJECTED, Json, Md5, ProfileOption, Sha256, SubtitleFiles, command
 from rushes.model.names import DEFAULT_PORT, FETCH_QUEUE, Queue
 from rushes.model.state import State
@@ -30,6 +30,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(submitting.app)
 app.add_typer(assets.app)
 app.add_typer(recording.app)
 app.add_typer(revising.app)
@@ -48,6 +49,21 @@ app.add_typer(keys.app, name="keys")
 app.add_typer(pooling.app, name="pool")
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The gateway's port.")]
 GrpcPort = Annotated[int | None, typer.Option(min=0, max=65535, help="By default, the one after --port.")]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("rushes"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
 
 
 def _grpc_port(port: int, given: int | None) -> int:

@@ -1,11 +1,23 @@
 """The commands that record a live stream."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from rushes.cli.assets import Wait, waited
-from rushes.cli.frame import AssetId, ExternalId, Json, Meta, ProfileOption, command, connect, metadata_from, printable
+from rushes.cli.frame import (
+    AssetId,
+    ExternalId,
+    Json,
+    Meta,
+    Priority,
+    ProfileOption,
+    StoreName,
+    command,
+    connect,
+    metadata_from,
+    printable,
+)
+from rushes.cli.waiting import Wait, waited
 
 app = typer.Typer()
 
@@ -18,8 +30,8 @@ async def record(
     wait_seconds: Annotated[float, typer.Option(help="How long to wait for it to begin, or to come back.")] = 60,
     title: str = "",
     profile: ProfileOption = "default",
-    priority: Annotated[int, typer.Option(min=1, max=5, help="1 goes first; 5 is idle work.")] = 3,
-    store: Annotated[str | None, typer.Option(help="One of the tenant's named stores.")] = None,
+    priority: Priority = 3,
+    store: StoreName = None,
     external_id: ExternalId = None,
     meta: Meta = None,
     wait: Wait = None,
@@ -29,8 +41,8 @@ async def record(
     from rushes.cli.display import show
     from rushes.cli.sources import profile_choice
 
-    fields = {"title": printable(title), "profile": profile_choice(profile), "priority": priority, "store": store}
-    fields |= {"external_id": external_id, "metadata": metadata_from(meta)}
+    fields: dict[str, Any] = {"title": printable(title), "profile": profile_choice(profile), "priority": priority}
+    fields |= {"store": store, "external_id": external_id, "metadata": metadata_from(meta)}
     async with connect() as client:
         started = await client.record(url, seconds, wait_seconds, **fields)
         typer.echo(f"End the recording with: rushes stop {started.id}", err=True)

@@ -1,5 +1,6 @@
 """Turning command-line arguments into a request."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from rushes.model.requests import NewAsset
 
 def local_file(source: str) -> Path | None:
     """The file that the argument names, or None if it is a URL."""
-    if source.lower().startswith(("http://", "https://", "s3://", "rtmp://", "rtmps://", "srt://")):
+    if re.match(r"[A-Za-z][A-Za-z0-9+]*://", source):
         return None
     path = Path(source)
     try:

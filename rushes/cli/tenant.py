@@ -16,7 +16,8 @@ WebhookId = Annotated[str, typer.Argument(metavar="WEBHOOK")]
 def _print(document: object, lines: Iterable[str], as_json: bool) -> None:
     from pydantic_core import to_jsonable_python
 
-    print(json.dumps(to_jsonable_python(document), indent=2) if as_json else "\n".join(map(printable, lines)))
+    for text in [json.dumps(to_jsonable_python(document), indent=2)] if as_json else map(printable, lines):
+        print(text)
 
 
 @app.command()

@@ -13,6 +13,7 @@ from rushes.model.caller import Caller, Role
 from rushes.model.errors import Code, RushesError
 from rushes.model.job import Remark, Schedule
 from rushes.model.policy import Policy
+from rushes.model.profile import named_profile
 from rushes.model.replies import Publishing, SignedUrls
 from rushes.model.requests import Grounds, PlaybackRequest, Reason, ReleaseTime
 
@@ -22,6 +23,7 @@ log = structlog.get_logger()
 class Moderation(Commands):
     async def tenant_policy(self, caller: Caller, profile: str = "default") -> Policy:
         """What a new asset would get."""
+        named_profile(profile, self.settings.profiles_folder)  # a mistyped name would get the default's policy
         return self.config.policy(self.policy, caller.tenant, profile)
 
     async def asset_policy(self, caller: Caller, asset_id: str) -> Policy:

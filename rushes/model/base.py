@@ -52,9 +52,20 @@ def explain(errors: Any) -> str:
     )
 
 
+class _Loader(yaml.SafeLoader):
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        """A repeated key would silently replace the first, such as a policy's number of approvers."""
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.YAMLError(f"line {key.start_mark.line + 1}: {key.value} is there twice.")
+            seen.add(str(key.value))
+        return node
+
+
 def read_yaml(path: Path) -> Any:
     try:
         with path.open("rb") as file:
-            return yaml.safe_load(file) or {}
-    except (OSError, yaml.YAMLError) as error:
+            return yaml.load(file, _Loader) or {}
+    except (OSError, ValueError, yaml.YAMLError) as error:  # a ValueError for a date such as 2030-02-30
         raise RushesError(Code.INVALID_REQUEST, f"{path.name}: {' '.join(str(error).split())}") from None

@@ -1,5 +1,6 @@
 from datetime import datetime
 from enum import StrEnum
+from typing import Annotated
 
 from pydantic import Field
 
@@ -7,6 +8,7 @@ from rushes.model.base import Model
 from rushes.model.errors import Code, RushesError
 
 DEFAULT_TENANT = "default"
+TenantName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}$")]  # Temporal's fairness key
 
 
 class Role(StrEnum):
@@ -20,7 +22,7 @@ class Caller(Model):
     """Who is behind a request."""
 
     name: str
-    tenant: str = Field(DEFAULT_TENANT, pattern=r"^[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}$")  # Temporal's fairness key
+    tenant: TenantName = DEFAULT_TENANT
     roles: frozenset[Role]
     rate_limit: float | None = Field(None, gt=0)  # requests a second, if not the gateway's default
     key_id: str = ""

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import ByteSize, Field, model_validator
 
 from rushes.model.base import Strict, parse, read_yaml
-from rushes.model.caller import DEFAULT_TENANT
+from rushes.model.caller import DEFAULT_TENANT, TenantName
 from rushes.model.fleet import QueueName, Scaling
 from rushes.model.function import FunctionId
 from rushes.model.hosting import Hosted, Models, Reference
@@ -91,7 +91,7 @@ class Rule(Strict):
 
 class Watch(S3Access):
     location: str
-    tenant: str = DEFAULT_TENANT
+    tenant: TenantName = DEFAULT_TENANT
     rules: tuple[Rule, ...] = Field((Rule(match="*"),), min_length=1)
     every_seconds: float = Field(60, ge=1)
     settle_seconds: float = Field(30, ge=0, le=86400)
@@ -101,7 +101,7 @@ class Watch(S3Access):
 
 class Config(Strict):
     stores: dict[Name, StoreConfig] = {}
-    tenants: dict[str, Tenant] = {}
+    tenants: dict[TenantName, Tenant] = {}
     profile_policies: dict[str, Policy] = {}
     watches: dict[Name, Watch] = {}
     functions: dict[Reference, Hosted] = {}

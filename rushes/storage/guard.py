@@ -48,7 +48,8 @@ class Guard:
         except ValueError:
             url = URL()
         if url.scheme not in ("http", "https") or not url.host:
-            raise RushesError(Code.SOURCE_NOT_ALLOWED, "A source URL starts with http://, https:// or s3://.")
+            hint = " For a live stream, use `rushes record`." if url.scheme in ("rtmp", "rtmps", "srt") else ""
+            raise RushesError(Code.SOURCE_NOT_ALLOWED, f"A source URL starts with http://, https:// or s3://.{hint}")
         return self.check_host(url.host)
 
     def check_host(self, host: str) -> None:

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -99,6 +100,19 @@ async def test_the_commands_for_keys_usage_and_webhooks(cli, monkeypatch):
     assert await cli("keys", "list", "--tenant", "acme") == [revoked]
 
 
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("--version", version("rushes")),
+        ("policy --profile musik", "There is no profile 'musik'"),
+        ("submit rtmp://localhost/live", "rushes record"),
+        ("submit ftp://localhost/a.mp4", "starts with http://"),
+    ],
+)
+def test_a_newcomer_is_told(cli, line, said):
+    assert said in CliRunner().invoke(app, line).output
+
+
 def test_the_review_and_publishing_pages_have_the_defaults_and_valid_files():
     policy, config = map(yaml.safe_load, examples("review.md", "yaml"))
     assert policy == Policy().model_dump(include={"review", "publish", "retention"})
@@ -110,5 +124,7 @@ def test_the_operations_page_has_every_setting_and_valid_files():
     policy, config = map(yaml.safe_load, examples("operations.md", "yaml"))
     assert Policy.model_validate(policy).replace(errors={}) == Policy()
     assert Config.model_validate(config).tenant("acme").quota == 500 * 10**9
+    with pytest.raises(ValueError, match=r"watches\.a\.tenant"):
+        Config.model_validate({"watches": {"a": {"location": "drop", "tenant": "Acme Inc"}}})
     text = (DOCS / "operations.md").read_text()
     assert [name for name in Settings.model_fields if f"`RUSHES_{name.upper()}`" not in text] == []

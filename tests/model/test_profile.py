@@ -35,6 +35,8 @@ def test_the_manuals_examples_load_however_they_are_saved(tmp_path, encoding):
         ("trim: {start: 5, end: 2}", "end must come after start"),
         ("watermark: {image: gone.png}", "watermark.image"),
         ("video:\n\trungs: [720]", "line 2"),
+        ("video: {crf: 20}\nvideo: {rungs: [720]}", "line 2: video is there twice"),
+        ("pool: 2030-02-30", "a.yaml: day"),
     ],
 )
 def test_a_mistake_is_named(tmp_path, text, cause):

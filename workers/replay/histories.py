@@ -81,6 +81,8 @@ def read_runs(path: Path) -> list[WorkflowHistory]:
         cause = "it has no runs"
     except OSError as error:
         raise RushesError(Code.INVALID_REQUEST, f"{path}: {error.strerror or error}.") from None
+    except UnicodeDecodeError:
+        cause = "it is not text"
     except (ValueError, ParseError, EOFError, zlib.error) as error:
         cause = str(error).partition("\n")[0][:200].rstrip(".")
     except (AttributeError, TypeError, LookupError):

@@ -37,8 +37,8 @@ def rerun(history: str | Path, store: str | Path, activity: str | None = None, *
         home = Path(folder)
         shutil.copytree(store, home / "private")
         defaults = {name: each.get_default(call_default_factory=True) for name, each in Settings.model_fields.items()}
-        apart = Settings(**defaults | {"home": home, "private_store": str(home / "private")} | settings)
-        return _wait(run_activity(scheduled, apart))
+        apart: dict[str, Any] = defaults | {"home": home, "private_store": str(home / "private")} | settings
+        return _wait(run_activity(scheduled, Settings(**apart)))
 
 
 def _wait(job: Coroutine[Any, Any, T]) -> T:

@@ -1,0 +1,41 @@
+"""The option --wait, of the commands that start or show an asset."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rushes.cli.frame import (
+    FAILED,
+)
+from rushes.model.state import AT_REST, State
+
+if TYPE_CHECKING:
+    from rushes.client import AsyncClient
+    from rushes.model.asset import Asset
+
+Wait = Annotated[State | None, typer.Option(help="Wait for this state. Exit 1 if an asset stops short.")]
+_WAY = [
+    State.UPLOADING,
+    State.INGESTING,
+    State.TRANSCODING,
+    State.IN_REVIEW,
+    State.PUBLISHING,
+    State.PUBLISHED,
+]
+
+
+def _reached(state: State, wanted: State | None) -> bool:
+    # A state that lasts a moment can be over between two looks.
+    return wanted in (None, state) or (state in _WAY and wanted in _WAY[: _WAY.index(state)])
+
+
+async def waited(client: "AsyncClient", ids: list[str], wanted: State | None) -> tuple[list["Asset"], int]:
+    """The assets, each when it has reached the state or stopped short, and the exit status."""
+    from rushes.cli.display import follow
+
+    def over(asset: "Asset") -> bool:
+        return _reached(asset.state, wanted) or asset.state in AT_REST | {State.SUSPENDED}
+
+    assets = [await follow(partial(client.get, asset_id), over) for asset_id in ids]
+    return assets, 0 if all(_reached(asset.state, wanted) for asset in assets) else FAILED
