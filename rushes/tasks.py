@@ -30,12 +30,20 @@ async def first_of(*jobs: Awaitable[Any]) -> Any:
     ended: asyncio.Queue[asyncio.Future[Any]] = asyncio.Queue()
     for task in tasks:
         task.add_done_callback(ended.put_nowait)
-    try:
-        return (await ended.get()).result()
-    finally:
+
+    async def stop() -> None:
         for task in tasks:
             task.cancel()
         await together(asyncio.gather(*tasks, return_exceptions=True))
+
+    # Not `finally`: that also runs when an abandoned run is collected, which can be inside another workflow.
+    try:
+        first = await ended.get()
+    except asyncio.CancelledError:
+        await stop()
+        raise
+    await stop()
+    return first.result()
 
 
 async def bounded(items: Iterable[T], width: int, work: Callable[[T], Awaitable[R]]) -> list[R]:
