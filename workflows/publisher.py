@@ -17,6 +17,8 @@ from rushes.tasks import together
 from workflows.record import Record, event
 from workflows.steps import within
 
+_FIRST = 1  # a takedown is urgent even where the title was idle work
+
 
 class Publisher:
     def __init__(self, record: Record) -> None:
@@ -50,12 +52,13 @@ class Publisher:
 
     async def take_down(self, until_done: bool = True) -> None:
         """All but the live revision and those that it superseded."""
-        record, options = self._record, {"hours": 1, "until_done": until_done}
+        record, options = self._record, {"until_done": until_done, "priority": _FIRST}
         # Nothing may be taken down on the strength of a state that the catalog does not have yet.
         await workflow.wait_condition(lambda: record.saved)
         keep = Keep(live=record.asset.live_revision, superseded=tuple(record.job.superseded))
-        origins = await record.io(PublishActivities.origins_to_clear, keep, summary="find public leftovers", **options)
-        await self._on_each(origins, PublishActivities.take_down, keep, "take down from", until_done)
+        find = PublishActivities.origins_to_clear
+        origins = await record.io(find, keep, summary="find public leftovers", hours=1, **options)
+        await self._on_each(origins, PublishActivities.take_down, keep, "take down from", **options)
 
     async def _on_each(
         self,
@@ -63,16 +66,14 @@ class Publisher:
         method: Callable[..., Awaitable[None]],
         terms: object,
         verb: str,
-        until_done: bool = False,
+        **options: Any,
     ) -> None:
         """One origin's failure does not stop the others."""
         failures = []
 
         async def on(origin: str) -> None:
             try:
-                await self._record.io(
-                    method, origin, terms, summary=f"{verb} {origin}", hours=24, until_done=until_done
-                )
+                await self._record.io(method, origin, terms, summary=f"{verb} {origin}", hours=24, **options)
             except FailureError as error:
                 failures.append(error)
 

@@ -115,3 +115,12 @@ async def test_under_load_optional_rungs_follow_as_idle_work_and_the_others_are_
     assert await frames(live, "180p") == await frames(live, "90p") == list(range(40))
     storyboard = (await stack.http("GET", asset.outputs["storyboard"])).body.decode()
     assert storyboard.count("#xywh=") == 4
+
+
+async def test_the_takedown_of_idle_work_goes_first(stack, short):
+    async with host(stack, "archive"):
+        asset = await stack.published(short, priority=5)
+    await stack.client.withdraw(asset.id)
+    tasks = (each.activity_task_scheduled_event_attributes for each in (await stack.run(asset).fetch_history()).events)
+    found = {task.activity_type.name: task.priority.priority_key for task in tasks}
+    assert found["origins_to_clear"] == found["take_down"] == 1
