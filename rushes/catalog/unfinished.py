@@ -24,7 +24,9 @@ async def by_state(database: Database) -> dict[State, tuple[int, float]]:
 async def backlog(database: Database, tenant: str, priority: int, most: int) -> int:
     """The tenant's assets that wait for workers and would not give way to this priority. It counts up to `most`."""
     waiting = assets.c.state.in_((State.INGESTING, State.TRANSCODING)), assets.c.priority <= priority
+    # Rungs that were put off wait for everyone's load to pass, so they would let other tenants keep this one out.
+    adding_rungs = assets.c.record.contains('"stage":"first_rungs"', autoescape=True)
     query = select(func.count()).select_from(
-        select(assets.c.id).where(assets.c.tenant == tenant, *waiting).limit(most).subquery()
+        select(assets.c.id).where(assets.c.tenant == tenant, *waiting, ~adding_rungs).limit(most).subquery()
     )
     return await database.read(lambda connection: connection.execute(query).scalar_one())

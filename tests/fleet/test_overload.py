@@ -32,6 +32,17 @@ async def test_a_full_backlog_answers_429_to_that_tenant_and_priority_alone(stac
     await stack.client.create(request)
 
 
+async def test_rungs_that_were_put_off_do_not_fill_the_backlog(stack, chunks, short, monkeypatch):
+    profile = {"pool": "full", "video": {"rungs": [{"size": 180, "optional": True}, 90], "passthrough": False}}
+    chunks.hold = lambda attempt: attempt.priority == 5
+    async with host(stack, "full", ["pool-full"]):
+        asset = await stack.in_review(short, {"publish": {"first_rungs": 90}}, profile=profile, priority=1)
+        await stack.client.approve(asset.id, asset.revision)
+        await eventually(lambda: chunks.that(priority=5))
+        monkeypatch.setattr(stack.settings, "backlog_limit", 1)
+        assert (await stack.http("POST", "/v1/assets", json={"size": 1, "priority": 1})).status == 201
+
+
 async def test_a_queues_rate_holds_over_all_its_workers(stack, short):
     profile = {"video": {"rungs": [90], "segment_seconds": 1, "chunk_seconds": 1}, "pool": "paced"}
     limited = {"queues": ["pool-paced"], "queue_rates": {"pool-paced": 2}, "slots": 4}
