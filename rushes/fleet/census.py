@@ -33,7 +33,7 @@ async def census(client: Client, catalog: Catalog | None, expected: Iterable[str
             workers = running[beat.task_queue]
             if _is_running(beat):
                 used = beat.activity_task_slots_info.current_used_slots
-                workers[beat.worker_identity.split(" ")[0]] += used + beat.workflow_task_slots_info.current_used_slots
+                workers[_name(beat.worker_identity)] += used + beat.workflow_task_slots_info.current_used_slots
         always = [*Queue, FETCH_QUEUE, *expected, *overrides]
         names = list(dict.fromkeys([*always, *sorted(running)]))
         described = await bounded(names, 8, lambda name: describe_queue(client, name, stats=True))
@@ -41,9 +41,11 @@ async def census(client: Client, catalog: Catalog | None, expected: Iterable[str
         raise RushesError(Code.UNAVAILABLE, "Temporal does not answer.") from error
     for name in names:
         if (shared := _shared_queue(name)) != name:
-            running[shared].update(running.pop(name, {}))
+            running[shared].update(running[name])
+            running[name] = Counter(dict.fromkeys(running[name], 0))  # its workers stay: they do serve it
     loads = (_load(name, found, running[name]) for name, found in zip(names, described, strict=True))
-    shown = (load for load in loads if load.name in always or load.backlog or load.workers)
+    served = {name for name in names if running[name] and not is_build_queue(name)}
+    shown = (load for load in loads if load.name in always or load.name in served or load.backlog)
     return Fleet(queues=[load.replace(override=overrides.get(load.name)) for load in shown])
 
 
@@ -52,12 +54,19 @@ async def is_served(client: Client, queue: str) -> bool:
 
 
 async def count_workers(client: Client, queue: str) -> int:
-    running = {
-        beat.worker_identity: _is_running(beat) async for beat in _heartbeats(client) if beat.task_queue == queue
-    }
+    running: dict[str, bool] = {}
+    async for beat in _heartbeats(client):
+        if beat.task_queue == queue:  # a restarted container can have the name of the one that died
+            name = _name(beat.worker_identity)
+            running[name] = running.get(name, False) or _is_running(beat)
     for poller in (await describe_queue(client, queue)).pollers:  # a new worker polls before its first heartbeat
-        running.setdefault(poller.identity, time.time() - poller.last_access_time.seconds < _SILENT_SECONDS)
+        running.setdefault(_name(poller.identity), time.time() - poller.last_access_time.seconds < _SILENT_SECONDS)
     return sum(running.values())
+
+
+def _name(identity: str) -> str:
+    """A poll has the worker's identity. A heartbeat has its client's, which is only the first word of that."""
+    return identity.partition(" ")[0]
 
 
 def _is_running(beat: WorkerHeartbeat) -> bool:

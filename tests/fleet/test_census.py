@@ -9,7 +9,7 @@ from temporalio.common import Priority
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from rushes.catalog.catalog import Catalog
-from rushes.fleet.census import census
+from rushes.fleet.census import census, count_workers
 from rushes.fleet.roster import Member, Roster
 from rushes.model.config import Config
 from rushes.model.fleet import Scaling
@@ -78,6 +78,7 @@ async def test_work_is_counted_waiting_and_running_and_an_outage_is_not_taken_fo
             await flood("pool-a", [3] * 5)
             await eventually(lambda: shows("fn-blur@1", 3, 0, 2, 0))
             await eventually(lambda: shows("pool-a", 3, 2, 0, 2))
+            assert await count_workers(client, "pool-a") == 1
             for queue, count in (("io", 2), ("pool-a", 3), ("fn-blur@1", 1)):
                 await eventually(lambda: wants(queue, count))  # noqa: B023
         await eventually(lambda: shows("pool-a", 5, 0, 0, 0), 10)
