@@ -104,8 +104,9 @@ class PlanActivities:
         hosts = await self._roster.members(pool_queue(job.profile.pool)) if self._roster else []
         cuts = Cuts.like(like, job.profile, self._slots(cards or hosts), planning.idle)
         plan = await asyncio.to_thread(make_plan, found, job.profile, job.captions, begun.basis, cuts)
-        plan = gpu.placed(plan, found, {card.device for card in cards})
-        plan = await asyncio.to_thread(groups.arranged, plan, self._shop.build, None if planning.afresh else like)
+        plan = gpu.placed(plan.replace(build=self._shop.build), found, {card.device for card in cards})
+        build = _picture_build(plan, cards)
+        plan = await asyncio.to_thread(groups.arranged, plan, build, None if planning.afresh else like)
         return plan, cards or hosts
 
     async def _keep(self, planning: Planning, begun: ahead.Begun, plan: Plan, crew: list[Member]) -> Outline:
@@ -114,6 +115,12 @@ class PlanActivities:
         await stored.store.put(layout.plan(asset_id, made.plan), plan.to_json())
         await ahead.remember(stored, begun.replace(plan=made.plan))
         return made.replace(hosts=tuple(sorted({member.host for member in crew})[:2]))
+
+
+def _picture_build(plan: Plan, cards: list[Member]) -> str:
+    """Hosts with cards often have an ffmpeg of their own. Until one has started, its build is not known."""
+    builds = [card.build for card in cards if card.build and plan.video and plan.video.device != "cpu"]
+    return builds[0] if builds and plan.build not in builds else plan.build
 
 
 def _reuse_key(planning: Planning, source: Verified) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from temporalio import workflow
-from temporalio.exceptions import FailureError, TimeoutError, TimeoutType
+from temporalio.exceptions import ApplicationError, ChildWorkflowError, FailureError, TimeoutError, TimeoutType
 
 from activities.fleet import FleetActivities
 from activities.transcode import TranscodeActivities
@@ -44,7 +44,7 @@ class Encoding(Window[Item, None]):
         super().__init__(work.slots)
         self._work, self._policy = work, policy
         self._stragglers = Stragglers(work.hosts, policy.straggler_seconds)
-        self._pinned = False  # to the plan's build, since a worker of another has been met
+        self._pinned: set[str] = set()  # the builds' queues that are in use, since a worker of another has been met
         self.done = 0.0
         self.on_finished: Callable[[Item], Awaitable[None]] | None = None  # not for those in child workflows
 
@@ -63,7 +63,7 @@ class Encoding(Window[Item, None]):
             await self.on_finished(item)
 
     async def _attempt(self, item: Item, name: str | None = None, avoid: str | None = None) -> Done:
-        work, policy = self._work, self._policy
+        work, policy = self._work.replace(build=item.group.build or self._work.build), self._policy
         on_gpu = item.kind == Kind.CHUNK and work.on_gpu
         queue = Queue.GPU.value if on_gpu else work.queue
         own_queue = build_queue(queue, work.build)
@@ -74,11 +74,12 @@ class Encoding(Window[Item, None]):
             policy=policy,
             summary=", ".join(filter(None, [item.name, item.group.label, avoid and "second attempt"])),
             hours=6,
+            until_done=bool(avoid),  # the slow host hands it back, and Temporal's retries add nothing to the history
             priority=item.group.priority,
             weight=item.group.weight,
             name=name,
         )
-        if not (self._pinned and item.kind in (Kind.CHUNK, Kind.SOUND)):
+        if not (own_queue in self._pinned and item.kind in (Kind.CHUNK, Kind.SOUND)):
             try:
                 return await encode(queue=queue, patience=policy.gpu_wait_seconds if on_gpu else None)
             except FailureError as error:
@@ -87,7 +88,7 @@ class Encoding(Window[Item, None]):
                 # Only once without a wait, so that two builds cannot take a title from each other for ever.
                 if not work.afresh and await look(FleetActivities.has_workers, own_queue) is False:
                     raise
-                self._pinned = True
+                self._pinned.add(own_queue)
         try:
             return await encode(queue=own_queue, patience=policy.build_wait_seconds)
         except FailureError as error:
@@ -98,14 +99,20 @@ class Encoding(Window[Item, None]):
             raise
 
     async def run_child(self, items: Sequence[Item], width: int) -> list[None]:
-        await together(
-            workflow.execute_child_workflow(
-                EncodingWorkflow.run,
-                Batch(work=self._work.replace(slots=width), policy=self._policy, items=tuple(items)),
-                id=f"{self._work.asset_id}/{self._work.plan}-{items[0].kind}-{items[0].index}",
-                static_summary=f"{items[0].name} to {items[-1].name}",
+        try:
+            await together(
+                workflow.execute_child_workflow(
+                    EncodingWorkflow.run,
+                    Batch(work=self._work.replace(slots=width), policy=self._policy, items=tuple(items)),
+                    id=f"{self._work.asset_id}/{self._work.plan}-{items[0].kind}-{items[0].index}",
+                    static_summary=f"{items[0].name} to {items[-1].name}",
+                )
             )
-        )
+        except ChildWorkflowError as error:
+            # Its own failures have a code, or are an activity's. Another release began this one, and its work is kept.
+            if isinstance(error.cause, ApplicationError) and error.cause.type not in list(Code):
+                return await self.run_child(items, width)
+            raise
         self._count(items)
         return [None] * len(items)
 
@@ -116,7 +123,7 @@ class Encoding(Window[Item, None]):
             workflow.upsert_memo({PROGRESS_MEMO: self.done})
 
 
-@workflow.defn(name="Window")
+@workflow.defn(name="Window", failure_exception_types=[workflow.NondeterminismError])
 class EncodingWorkflow:
     @workflow.run
     async def run(self, batch: Batch) -> None:

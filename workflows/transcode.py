@@ -57,6 +57,7 @@ class Transcode:
     async def _falls_back(self, problem: Problem) -> bool:
         """To a new plan, so that no rung mixes encoders."""
         if problem.code == Code.OTHER_BUILD:
+            self._plain |= self._afresh and self._on_gpu  # cards plan nothing, so a third plan could fare no better
             self._afresh = True
         elif self._plain or not (
             self._on_gpu or (self._copies and problem.code in (Code.UNDECODABLE, Code.BAD_OUTPUT))

@@ -7,8 +7,7 @@ from rushes.model.work import Kind
 
 
 def arranged(plan: Plan, build: str, earlier: Plan | None) -> Plan:
-    """`earlier` is the asset's last plan. Its chunks are taken over if this plan has all its rungs, unchanged."""
-    plan = plan.replace(build=build)
+    """`build` is for new rungs. The `earlier` plan's chunks are taken over if this one has all its rungs, unchanged."""
     if not (plan.video and plan.profile.video):
         return plan
     video = plan.video.replace(rungs=tuple(rung.replace(build=build) for rung in plan.video.rungs))

@@ -38,6 +38,7 @@ def _group(video: VideoPlan, chunk: Chunk) -> Group:
         label="+".join(rung.name for rung in rungs),
         priority=min((rung.priority for rung in rungs if rung.priority), default=None),
         weight=max(weight for weight in (1, SMALL, TINY) if weight < 2 * in_a_full_one or weight == 1),
+        build=rungs[0].build,
     )
 
 

@@ -54,6 +54,7 @@ class Group(Model):
     label: str = ""
     priority: int | None = None  # if not the asset's
     weight: int = 1  # how many of them take as long as a full chunk: 1, SMALL or TINY
+    build: str = ""  # of its rungs, which may be a card's or an earlier plan's
 
 
 class Series(Model):
