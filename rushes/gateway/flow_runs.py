@@ -26,6 +26,7 @@ from rushes.temporal import TENANT
 
 _LOOK_SECONDS = 3
 _ANSWER_SECONDS = 20
+_SILENT = "No worker on the control queue answers for this run, so it is shown as it was last recorded."
 _LOST = Problem(code=Code.WORKER_LOST, message="The run was terminated, or Temporal has lost it.")
 
 
@@ -76,7 +77,7 @@ class FlowRuns:
         if run.state not in UNDER_WAY:
             return run
         now, notice = await together(self._ask(run), self._runs.notice(run.id))
-        found: FlowRun = now.replace(notice=notice) if now.state in UNDER_WAY else now
+        found: FlowRun = now.replace(notice=notice or now.notice) if now.state in UNDER_WAY else now
         return found
 
     async def _ask(self, run: FlowRun) -> FlowRun:
@@ -87,10 +88,10 @@ class FlowRuns:
             # Its end counts once the catalog has it.
             return FlowRun.model_validate(now) if now and now["state"] in UNDER_WAY else await self._records.get(run.id)
         except (TimeoutError, WorkflowQueryFailedError):
-            return run
+            return run.replace(notice=_SILENT)
         except (WorkflowQueryRejectedError, RPCError) as error:
             if isinstance(error, RPCError) and error.status != RPCStatusCode.NOT_FOUND:
-                return run
+                return run.replace(notice=_SILENT)
         # This changes nothing if the run has recorded its own end.
         steps = tuple(step.replace(state="cancelled") if step.state in UNDER_WAY else step for step in run.steps)
         await self._records.save(run.replace(state="failed", error=_LOST, ended_at=datetime.now(UTC), steps=steps))

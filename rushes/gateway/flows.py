@@ -54,7 +54,9 @@ class Flows(Functions):
             except RushesError as error:
                 return FlowSummary(name=name, faults=(error.message,))
             flow, version = defined(bundle.flows[name]), bundle.version
-            return FlowSummary(name=name, version=version, description=flow.description, input_schema=flow.input_schema)
+            return FlowSummary(
+                name=name, version=version, description=flow.description or "", input_schema=flow.input_schema
+            )
 
         return await asyncio.to_thread(lambda: [summary(name) for name in sorted(library.flows)])
 

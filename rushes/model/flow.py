@@ -69,7 +69,7 @@ class Effects(_Written):
     profile: str | None = Field(None, pattern="^[^=]", description="Encode with this named profile.")
     second_review: Text | None = Field(None, description="Ask for one approver more, for this reason.")
     reject: Text | None = Field(None, description="Reject the asset, for this reason.")
-    reason_code: Text | None = Field(None, description="Goes with reject or second_review.")
+    reason_code: str | None = Field(None, pattern="^(=|[a-z0-9_]{1,40}$)", description="For reject or second_review.")
     hold: Text | None = Field(None, description="Put the asset under a legal hold, for this reason.")
 
     @model_validator(mode="after")
@@ -113,7 +113,7 @@ class Action(_Written):
 
 
 class Step(Action):
-    description: str = Field("", max_length=500)
+    description: str | None = Field(None, max_length=500)
     needs: Names = Field((), description="It waits for these, and is skipped if none of them succeeded.")
     if_: Expression | None = Field(None, alias="if", description="It is skipped unless this is true.")
     choice: Annotated[tuple[Branch, ...], Field(min_length=1)] | None = Field(
@@ -144,7 +144,7 @@ class Step(Action):
 
 
 class Flow(_Written):
-    description: str = Field("", max_length=2000)
+    description: str | None = Field(None, max_length=2000)
     inputs: dict[str, dict[str, JsonValue]] = Field({}, description="JSON Schemas. A default makes one optional.")
     timeout_seconds: Seconds = Field(30 * DAY, description="The run fails if it lasts longer.")
     steps: dict[StepName, Step] = Field(min_length=1, max_length=limits.FLOW_STEPS)

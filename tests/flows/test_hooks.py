@@ -186,7 +186,7 @@ async def test_a_failing_flow_suspends_its_asset_until_it_succeeds(stack, submit
     await replay(stack, asset.id)
 
 
-async def test_an_error_routed_to_fail_fails_the_asset_and_a_cancel_stops_its_flow(stack, submit):
+async def test_an_error_routed_to_fail_fails_the_asset_and_a_stuck_flow_shows_and_stops(stack, submit):
     install(stack, "harsh", "steps: {a: {call: probe, with: {fail: undecodable}, errors: {undecodable: fail}}}")
     hooks = {"after_ingest": install(stack, "via", "steps: {a: {flow: harsh}}"), "on_failure": "encoder-trial"}
     assert "too late" in await refused(stack, hooks)
@@ -194,8 +194,9 @@ async def test_an_error_routed_to_fail_fails_the_asset_and_a_cancel_stops_its_fl
     assert asset.error.code == Code.FLOW_ABORTED
     assert (await listed(stack, asset_id=asset.id, state="waiting")).hook == "on_failure"
 
-    asset = await submit({"after_ingest": "ask"})
-    run = await listed(stack, asset_id=asset.id, state="waiting")
+    asset = await submit({"after_ingest": install(stack, "stuck", "steps: {a: {call: unserved}}")})
+    run = await run_when(stack, await listed(stack, asset_id=asset.id), lambda run: run.notice)
+    assert "No worker serves the fn-unserved@1 queue" in (await stack.client.get(asset.id)).notice
     await stack.client.cancel(asset.id)
     assert (await stack.client.wait_for_run(run.id)).state == "cancelled"
 

@@ -74,6 +74,7 @@ def version(source):
         ("suspend: {seconds: 9e6}", "6: steps.b.suspend: the flow's timeout_seconds would end it first"),
         ("asset: {profile: best}", "6: steps.b.asset.profile: there is no profile best"),
         ("asset: {findings: [{message: x}]}", "6: steps.b.asset.findings.0: 'kind' is a required property"),
+        ("asset: {reject: x, reason_code: Spam.}", "6: steps.b.asset.reason_code: String should match"),
         ("asset: {approve: yes}", "6: steps.b.asset.approve: there is no such field"),
         ("pass: [1\nif: =a", "7: "),
         ("pass: !!python/name:os.system", "6: could not determine a constructor"),

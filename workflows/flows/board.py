@@ -59,4 +59,4 @@ class Board:
 def _pending(name: str, node: Node) -> StepRun:
     step = node.step
     label = step.call or step.flow or ""
-    return StepRun(name=name, kind=step.kind, label=label, description=step.description, after=node.after)
+    return StepRun(name=name, kind=step.kind, label=label, description=step.description or "", after=node.after)
