@@ -106,9 +106,9 @@ class _Child:
 
     async def ask(self, request: Request, warm: bool) -> Reply:
         assert self._process.stdin
-        if self._tenants:
-            self.take_log()  # what it wrote after its last reply, which may have been to another tenant
         self._tenants.add(request.tenant)
+        if len(self._tenants) > 1:
+            self.take_log()  # what it wrote after its last reply, which may have been to another tenant
         self._process.stdin.write(request.to_json() + b"\n")
         if not warm:
             self._process.stdin.close()
