@@ -10,11 +10,14 @@ import yaml
 from rushes.client import AsyncClient, NewRun
 from rushes.model.errors import Code
 from rushes.model.policy import Policy
+from rushes.model.requests import SourceRequest, Subtitles
 from rushes.model.state import State
+from rushes.storage import layout
 from tests.support import clips
 from tests.support.flows import EXAMPLES, flow_stack, install, listed, replay, run_when, states
 from tests.support.players import need
 from tests.support.stack import eventually, refusal
+from tests.support.tools import ffmpeg
 from workflows.flows.routing import arm_for
 
 SMALL = {"video": {"rungs": [90], "preset": "ultrafast"}}
@@ -160,6 +163,7 @@ async def test_a_failing_flow_suspends_its_asset_until_it_succeeds(stack, submit
         "before_review": install(stack, "shaky", text),
         "on_failure": install(stack, "tell", "steps: {a: {return: =asset.error.code}}"),
     }
+    webhook = await stack.service.catalog.webhooks.add("default", stack.url)
     asset = await stack.reach(await submit(hooks, {"when": "none"}), State.SUSPENDED)
     run = await listed(stack, asset_id=asset.id, flow="shaky")
     assert (asset.error.code, asset.error.log) == (Code.FLOW_FAILED, ("probing",))
@@ -169,7 +173,7 @@ async def test_a_failing_flow_suspends_its_asset_until_it_succeeds(stack, submit
     install(stack, "shaky", ASK)
     await stack.client.retry(asset.id)  # with the job's own copy
     await run_when(stack, run, lambda run: (run.state, run.attempt) == ("failed", 2))
-    await stack.reach(asset, State.SUSPENDED)
+    assert (await stack.reach(asset, State.SUSPENDED)).rendition_bytes == asset.rendition_bytes > 0
     mended = await run_when(stack, await stack.client.rerun(run.id, latest=True), lambda run: run.notice)
     assert f"rushes flow resume {mended.id}" in (await stack.client.get(asset.id)).notice
     await stack.client.cancel_run(mended.id)
@@ -183,6 +187,12 @@ async def test_a_failing_flow_suspends_its_asset_until_it_succeeds(stack, submit
     await stack.client.resume_run(mended.id)
     await stack.reach(asset, State.PUBLISHED)
     assert {"flow_failed", "flow_waiting", "flow_cancelled", "flow_succeeded"} <= set(await stack.kinds(asset))
+    told = (each.payload for each in (await stack.client.deliveries(webhook.id)).deliveries)
+    assert {(each["type"], each["flow"]["run"]) for each in told if "flow" in each} == {
+        ("asset.flow_failed", run.id),
+        ("asset.flow_waiting", mended.id),
+    }
+    await stack.client.delete_webhook(webhook.id)
     await replay(stack, asset.id)
 
 
@@ -219,3 +229,35 @@ async def test_a_flow_after_publishing_holds_nothing_up_and_is_erased_with_its_a
     await eventually(stopped)
     assert [run async for run in stack.client.runs(asset_id=asset.id)] == []
     assert await stack.service.stores.private.list(f"assets/{asset.id}") == []
+
+
+async def test_findings_outlast_the_same_file_sent_again(stack, submit, tiny):
+    install(stack, "noting", "steps: {a: {asset: {findings: [{kind: =run.hook}]}}}")
+    hooks = {"after_ingest": "noting", "before_review": install(stack, "too", "steps: {a: {flow: noting}}")}
+    asset = await stack.reach(await submit(hooks, {"expire_seconds": 0.01}, source=tiny), State.SUSPENDED)
+    await stack.client.retry(asset.id, SourceRequest(size=tiny.stat().st_size))
+    await stack.client.upload(asset.id, tiny)
+    assert (await stack.reach(asset, State.SUSPENDED)).revision == asset.revision
+    assert {each.kind for each in (await stack.client.findings(asset.id)).findings} == set(hooks)
+
+
+async def test_a_profile_that_a_flow_has_yet_to_choose_keeps_its_watermark(stack, submit):
+    (folder := stack.settings.profiles_folder).mkdir(exist_ok=True)
+    ffmpeg("-f", "lavfi", "-i", "color=red:s=16x16", "-frames:v", "1", folder / "mark.png")
+    (folder / "marked.yaml").write_text("{video: {rungs: [64]}, watermark: {image: mark.png}}")
+    text = "steps: {ask: {suspend: {prompt: Well}}, b: {needs: ask, asset: {profile: marked}}}"
+    asset = await submit({"after_ingest": install(stack, "marking", text)})
+    run = await listed(stack, asset_id=asset.id, state="waiting")
+    await stack.settled(await stack.client.cancel(asset.id))
+    await stack.client.replace_caption(asset.id, Subtitles(text="1\n00:00:00,000 --> 00:00:00,200\nHi\n"))
+    await stack.client.resume_run((await run_when(stack, run, lambda run: run.state == "waiting")).id)
+    assert (await stack.reach(asset, State.IN_REVIEW)).facts.rungs == ("64p",)
+
+
+async def test_a_function_reads_a_rejected_asset_whose_sweep_is_half_done(stack, submit):
+    asset = await stack.reach(await submit({}, profile={}), State.IN_REVIEW)
+    await stack.client.hold(asset.id, "which stops the sweep")
+    await stack.settled(await stack.client.reject(asset.id, asset.revision, "no"))
+    store = stack.service.stores.private
+    await store.delete([each.key for each in await store.list(layout.work(asset.id)) if each.key.endswith(".m4s")])
+    assert (await stack.client.call("analyze", asset_id=asset.id)).output["seconds"] == asset.facts.seconds

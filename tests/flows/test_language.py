@@ -33,7 +33,7 @@ START = "steps:\n  a:\n    call: scan\n    with: {level: 1}\n  b:\n"  # b's fiel
 
 def faults(text, hook=None, **others):
     library = Library({"main": text, **others}, Path("/nowhere"))
-    return [str(fault) for fault in library.faults(library.gather("main"), [SCAN], hook)]
+    return [str(fault) for fault in library.faults(library.gather("main"), [SCAN, Signature(name="analyze")], hook)]
 
 
 def version(source):
@@ -64,6 +64,8 @@ def version(source):
         ("pass: 1\ncall: scan", "5: steps.b: give exactly one of call, pass"),
         ("call:", "5: steps.b: call is empty"),
         ("pass: 1\nqueue: gpu", "5: steps.b: queue does not go with pass"),
+        ("call: scan\nwith: {level: 1}\nqueue: gpu", "8: steps.b.queue: scan@1 runs only on its own"),
+        ("call: analyze\nqueue: io", "7: steps.b.queue: analyze runs on cpu, gpu or pool-NAME"),
         ("pass: 1\nconcurrency: 2", "5: steps.b: foreach needs a list"),
         ("pass: 1\npass: 2", "7: pass is there twice"),
         ("pass: 1\nerrors:\n  timeout: fail", "8: steps.b.errors.timeout: there is no such error code"),
@@ -146,6 +148,12 @@ def test_a_split_keeps_its_weights_and_moves_few_keys_when_they_change():
 def test_a_later_step_cannot_take_back_a_verdict():
     first = Verdicts(reject="bad", reason_code="hate", second_review="look")
     assert first.then(Verdicts()).then(Verdicts(reject="ugly", reason_code="quality")) == first
+
+
+def test_a_reason_code_stays_with_its_verdict():
+    doubt = Verdicts(second_review="look", reason_code="violence")
+    assert doubt.then(Verdicts(reject="ugly")).reason_code is None
+    assert doubt.then(Verdicts(profile="fast")).reason_code == "violence"
 
 
 def test_the_schema_for_editors_is_current_and_agrees_with_the_examples():

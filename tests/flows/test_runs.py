@@ -15,6 +15,7 @@ from tests.support.stack import program, refusal
 from tests.support.tools import GRPCURL, tool
 from workers.main import app
 from workflows.flows import foreach
+from workflows.flows.routing import arm_for
 
 
 @pytest.fixture(scope="module")
@@ -163,6 +164,22 @@ steps:
 async def test_a_run_that_cannot_go_on_fails_with_its_cause(stack, fields, code, said):
     run = await finish(stack, f"steps: {{a: {fields}}}")
     assert (run.state, run.error.code) == ("failed", code) and said in run.error.message
+
+
+async def test_a_split_goes_by_its_key_and_a_sub_flow_by_its_timeout(stack):
+    text = """
+inputs: {keys: {}}
+steps:
+  arms: {foreach: =input.keys, flow: trial, with: {key: =item}}
+  slow: {flow: ask, timeout_seconds: 0.1, errors: {timed_out: late}}
+  late: {pass: =slow.error.message}
+  done: {return: [=arms.output, =late.output]}
+"""
+    trial = "inputs: {key: {}}\nsteps: {s: {split: {a: 1, b: 1}, key: =input.key}, a: {pass: 1}, b: {pass: 1}"
+    files = {"trial": trial + ", z: {return: =s.output}}", "ask": "steps: {ask: {suspend: {prompt: Well}}}"}
+    arms = [arm_for({"a": 1, "b": 1}, f"trial/s/{key}") for key in range(6)]
+    run = await finish(stack, text, {"keys": [*range(6)]}, **files)
+    assert run.output == [arms, "The run was still at ask after 0.1 s."] and len(set(arms)) == 2
 
 
 async def test_a_person_answers_and_a_return_stops_the_rest(stack):
