@@ -69,6 +69,9 @@ class Runs:
         with answering():
             async with asyncio.timeout(_ANSWER_SECONDS):
                 answer = await self._update(asset, job, name, argument)
+        if answer.asset.version < asset.version:  # it answered from a state that the catalog has left behind
+            await self.signal(asset, names.RECHECK_SIGNAL)
+            raise RushesError(Code.UNAVAILABLE, "The asset's run is catching up after a fault. Send the command again.")
         if answer.refusal:
             raise RushesError(answer.refusal.code, answer.refusal.message)
         return answer.asset

@@ -84,6 +84,13 @@ async def test_a_command_to_a_stale_run_is_told_to_look_again(stack):
     assert (await stack.client.cancel(asset.id)).title == "ahead"
 
 
+async def test_a_stale_run_refuses_nothing_on_the_strength_of_its_old_state(stack):
+    asset = await stack.submit(1)
+    assert await refusal(stack.client.retry(asset.id)) == "wrong_state"
+    await overtake(stack, asset, state=State.SUSPENDED)
+    assert await refusal(stack.client.retry(asset.id)) == "unavailable"
+
+
 async def test_the_end_of_an_upload_outlives_a_run_that_was_terminated_before_it_heard(tmp_path, clip):
     async with running_stack(tmp_path, queues=[]) as stack:
         asset = await stack.submit(clip)
