@@ -193,6 +193,11 @@ async def recording_stopped(stack, clip):
 
 
 @scenario
+async def recording_cancelled(stack, clip):
+    return await stack.settled(await stack.client.cancel((await waiting_for_a_stream(stack, clip)).id))
+
+
+@scenario
 async def encoded_in_batches_during_the_upload(stack, clip):
     data = clips.maker(clip.parent)("long.ts", clips.pattern("96x64", 5, 40), clips.X264, "-g 5").read_bytes()
     video = {"rungs": [64], "segment_seconds": 2, "chunk_seconds": 2, "passthrough": False}
