@@ -45,6 +45,7 @@ class Commands(Creation):
 
     async def update(self, caller: Caller, asset_id: str, changes: Changes) -> Asset:
         asset = await self._as(Role.SUBMIT, caller, asset_id)
+        self._check_priorities(caller, changes.priority)
         if changes.title is not None or changes.priority:
             amend = Amend(actor=caller.actor, title=changes.title, priority=changes.priority)
             await self.runs.command(asset, names.AMEND_UPDATE, amend)

@@ -43,6 +43,7 @@ class Creation(Views):
         claim = Claim(hashed_key(idempotency_key), _hashed(request)) if idempotency_key else None
         if claim and (earlier := await self._made_before(caller, claim)):
             return earlier
+        self._check_priorities(caller, request.priority)
         await self._check_backlog(caller, request.priority)
         attachments = Attachments()
         job = Job(
@@ -95,6 +96,11 @@ class Creation(Views):
             await self.runs.start(asset)  # the first request may have died before it did
         return self._shown(caller, asset)
 
+    def _check_priorities(self, caller: Caller, *asked: int | None) -> None:
+        best = self.config.tenant(caller.tenant).best_priority
+        if any(priority and priority < best for priority in asked):
+            raise RushesError(Code.FORBIDDEN, f"priority: this tenant may ask for {best} to 5.")
+
     async def _check_backlog(self, caller: Caller, priority: int) -> None:
         limit = self.settings.backlog_limit
         if limit and await unfinished.backlog(self.catalog.database, caller.tenant, priority, limit) >= limit:
@@ -118,6 +124,7 @@ class Creation(Views):
     def _profile(self, caller: Caller, choice: str | Profile, attachments: Attachments) -> Profile:
         if isinstance(choice, str):
             choice = named_profile(choice, self.settings.profiles_folder)
+        self._check_priorities(caller, *(rung.priority for rung in (choice.video.rungs if choice.video else ())))
         allowed = self.config.tenant(caller.tenant).pools
         if choice.pool and allowed is not None and choice.pool not in allowed:
             raise RushesError(Code.FORBIDDEN, f"pool: this tenant may not use {choice.pool}.")

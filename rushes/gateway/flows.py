@@ -76,6 +76,7 @@ class Flows(Functions):
         place = about(place, asset, await self.catalog.assets.job(asset.id)) if asset else place
         bundle = await self._checked(caller, request)
         given = await Values(self.stores, run_id, request.asset_id).keep(request.input)
+        self._check_priorities(caller, request.priority)
         terms = {"bundle": bundle, "occasion": request.fingerprint(), "priority": request.priority}
         return await self.flow_runs.start(Order(place=place, flow=request.flow, input=given, **terms))
 

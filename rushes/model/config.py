@@ -79,6 +79,7 @@ class Tenant(Strict):
     stores: tuple[Name, ...] = Field((DEFAULT_STORE,), min_length=1)  # the first serves unless a job names another
     quota: ByteSize | None = None
     pools: tuple[Name, ...] | None = None  # that its profiles may name; by default, any
+    best_priority: int = Field(1, ge=1, le=3)  # that it may ask for, since priority goes before fair shares
     policy: Policy | None = None
     profile_policies: dict[str, Policy] = {}
 

@@ -5,7 +5,7 @@ import pytest
 from rushes.client import AsyncClient, transport
 from rushes.model.config import Config
 from rushes.model.errors import Code, RushesError
-from rushes.model.requests import NewAsset
+from rushes.model.requests import Changes, NewAsset
 from rushes.settings import load_settings
 from tests.support.fleet import host, queued
 from tests.support.stack import eventually, refusal
@@ -70,3 +70,11 @@ def test_a_rate_that_makes_no_sense_is_named(monkeypatch, rates):
 def test_a_mistyped_queue_is_refused(queue):
     with pytest.raises(RushesError, match="There is no queue"):
         check_queues(["pool-studio", queue])
+
+
+async def test_a_tenant_cannot_ask_for_a_better_priority_than_it_was_given(stack, monkeypatch):
+    monkeypatch.setattr(stack.service, "config", Config(tenants={"default": {"best_priority": 2}}))
+    asset = await stack.submit(1, priority=2)
+    assert await refusal(stack.submit(1, priority=1)) == Code.FORBIDDEN
+    assert await refusal(stack.submit(1, profile={"video": {"rungs": [{"size": 90, "priority": 1}]}})) == Code.FORBIDDEN
+    assert await refusal(stack.client.update(asset.id, Changes(priority=1))) == Code.FORBIDDEN
