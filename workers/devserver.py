@@ -5,7 +5,7 @@ import os
 import signal
 import socket
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,12 +51,15 @@ def _claimed(preferred: int) -> Iterator[int]:
         yield claim.getsockname()[1]
 
 
-@dataclass(frozen=True)
+@dataclass
 class DevServer:
-    process: subprocess.Popen[bytes]
+    launch: Callable[[], subprocess.Popen[bytes]]
     address: str
     ui: str
     log: Path
+
+    def __post_init__(self) -> None:
+        self.process = self.launch()
 
     async def connect(self) -> "Client":
         from temporalio.api.operatorservice.v1 import ListSearchAttributesRequest
@@ -64,9 +67,13 @@ class DevServer:
 
         from rushes.temporal import connect_local
 
+        relaunches = 2
         for _ in range(3000):
             if self.process.poll() is not None:
-                break
+                if not relaunches:
+                    break
+                # It picks free ports for its inner services, and dies if one is taken before it binds them.
+                self.process, relaunches = self.launch(), relaunches - 1
             with suppress(RushesError, RPCError):
                 client = await connect_local(self.address)
                 # It registers the attributes last of all.
@@ -96,22 +103,28 @@ def _running(temporal: Path, home: Path, lasting: bool, port: int, ui_port: int)
     # The user's own TEMPORAL_* settings are for another server.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("TEMPORAL_")}
     lifeline = Lifeline()
-    with (home / "temporal.log").open("w") as log:
-        process = subprocess.Popen(
-            command_line(temporal, home, lasting, port, ui_port),
-            env={**environment, "TEMPORAL_VERSION_CHECK_DISABLED": "1"},
-            stdin=lifeline.stdin,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,  # on Ctrl-C it must outlast the workers
-        )
-    try:
+    log = home / "temporal.log"
+
+    def launch() -> subprocess.Popen[bytes]:
+        with log.open("w") as file:
+            process = subprocess.Popen(
+                command_line(temporal, home, lasting, port, ui_port),
+                env={**environment, "TEMPORAL_VERSION_CHECK_DISABLED": "1"},
+                stdin=lifeline.stdin,
+                stdout=file,
+                stderr=file,
+                start_new_session=True,  # on Ctrl-C it must outlast the workers
+            )
         lifeline.tie(process.pid)
-        yield DevServer(process, f"127.0.0.1:{port}", f"http://127.0.0.1:{ui_port}", Path(log.name))
+        return process
+
+    server = DevServer(launch, f"127.0.0.1:{port}", f"http://127.0.0.1:{ui_port}", log)
+    try:
+        yield server
     finally:
-        process.send_signal(signal.SIGTERM if lasting else signal.SIGKILL)
+        server.process.send_signal(signal.SIGTERM if lasting else signal.SIGKILL)
         with suppress(subprocess.TimeoutExpired):
-            process.wait(3)
-        process.kill()
-        process.wait()
+            server.process.wait(3)
+        server.process.kill()
+        server.process.wait()
         lifeline.close()

@@ -9,7 +9,10 @@ import pytest
 
 from tests.support import clips, judge
 from tests.support.stack import eventually
+from tests.support.tools import tool
 from tests.workflows.test_transcode import encoders
+from workers.devserver import dev_server
+from workers.toolchain import TEMPORAL
 
 
 def logged(process):
@@ -99,3 +102,10 @@ async def test_a_review_survives_a_restart_of_the_stack(rushes, clip, how):
     assert judge.frame_numbers(asset["outputs"]["hls"]) == list(range(60))
     assert {path.name for path in (rushes.home / "public" / asset["id"]).iterdir() if path.is_dir()} == {revision}
     assert [line["state"] for line in logged(stack) if line["event"] == "state"] == ["publishing", "published"]
+
+
+async def test_temporal_is_started_again_if_it_dies_before_it_answers(tmp_path):
+    with dev_server(tool(TEMPORAL), tmp_path, lasting=False) as server:
+        server.process.kill()
+        server.process.wait()
+        assert await (await server.connect()).service_client.check_health()
