@@ -27,6 +27,7 @@ from workflows.steps import step
 T = TypeVar("T")
 log = structlog.get_logger()
 
+_COMMANDS_KEPT = 8
 _CATALOG: dict[str, Any] = {
     "start_to_close_timeout": timedelta(seconds=40),
     "retry_policy": RetryPolicy(
@@ -95,6 +96,8 @@ class Record:
         if (self.asset.state, self.asset.title) != (before.state, before.title):
             self._index()
         self._show()
+        if changes and (update := workflow.current_update_info()) and update.id not in self.job.commands:
+            self.job = self.job.replace(commands=(update.id, *self.job.commands)[:_COMMANDS_KEPT])
         self._saving += 1
         job, self._saved_job = None if self.job is self._saved_job else self.job, self.job
         await asyncio.shield(self._save(Save(asset=self.asset, events=events, job=job, follows=before.version)))

@@ -3,7 +3,7 @@
 import asyncio
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -34,6 +34,8 @@ from rushes.temporal import STAGE, TENANT, TITLE, pollers, searchable
 _PATIENCE = timedelta(seconds=2)  # a task that waits for longer may have nobody to take it
 _LONG_WAIT = timedelta(seconds=30)
 _ANSWER_SECONDS = 20
+_COMMAND_TRIES = 3
+_ANSWERED_AFTER_A_SWEEP = (names.WITHDRAW_UPDATE, names.DELETE_UPDATE, names.HOLD_UPDATE)  # and harmless twice
 _CHILDREN_ASKED = 50  # a foreach of sub-flows can have a thousand
 _RUN_CLOSED = (RPCStatusCode.NOT_FOUND, RPCStatusCode.ABORTED)
 
@@ -64,20 +66,25 @@ class Runs:
         await self.start(asset, start_signal=name, start_signal_args=arguments)
 
     async def command(self, asset: Asset, name: str, argument: object) -> Asset:
-        """Send an update, starting the workflow again if it has closed."""
-        job = await self._catalog.assets.job(asset.id)
-        with answering():
-            async with asyncio.timeout(_ANSWER_SECONDS):
-                answer = await self._update(asset, job, name, argument)
-        if answer.asset.version < asset.version:  # it answered from a state that the catalog has left behind
-            await self.signal(asset, names.RECHECK_SIGNAL)
-            raise RushesError(Code.UNAVAILABLE, "The asset's run is catching up after a fault. Send the command again.")
-        if answer.refusal:
-            raise RushesError(answer.refusal.code, answer.refusal.message)
-        return answer.asset
-
-    async def _update(self, asset: Asset, job: Job, name: str, argument: object) -> Answer:
+        """Send an update, starting the workflow again if it has closed. It counts once, however often it is sent."""
         update_id = uuid.uuid4().hex
+        for attempt in range(_COMMAND_TRIES):
+            job = await self._catalog.assets.job(asset.id)
+            if any(each.startswith(update_id) for each in job.commands) and name not in _ANSWERED_AFTER_A_SWEEP:
+                return await self._catalog.assets.get(asset.id)
+            with answering(), suppress(WorkflowUpdateFailedError):  # the run was stale, and has given way to another
+                async with asyncio.timeout(_ANSWER_SECONDS):
+                    answer = await self._update(asset, job, name, argument, f"{update_id}-{attempt}")
+                if answer.asset.version < asset.version:  # it is stale, and does not know it yet
+                    await self.signal(asset, names.RECHECK_SIGNAL)
+                elif answer.refusal:
+                    raise RushesError(answer.refusal.code, answer.refusal.message)
+                else:
+                    return answer.asset
+            await asyncio.sleep(0.1)
+        raise RushesError(Code.UNAVAILABLE, "The run is catching up after a fault. The command may have counted.")
+
+    async def _update(self, asset: Asset, job: Job, name: str, argument: object, update_id: str) -> Answer:
         while True:
             start: Any = WithStartWorkflowOperation(names.ASSET_WORKFLOW, job, **_options(asset))
             try:
@@ -182,8 +189,8 @@ def answering() -> Iterator[None]:
     except (TimeoutError, WorkflowUpdateRPCTimeoutOrCancelledError):
         message = "No answer in time. Does a worker serve the control queue? The command may yet take effect."
         raise RushesError(Code.UNAVAILABLE, message) from None
-    except WorkflowUpdateFailedError as error:  # handlers answer with refusals, so only the run's end fails one
-        message = "The asset's run was started afresh before it answered. The command may have taken effect."
+    except WorkflowUpdateFailedError as error:
+        message = "The run ended before it answered. The command may have taken effect."
         raise RushesError(Code.UNAVAILABLE, message) from error
     except RPCError as error:
         raise RushesError(Code.UNAVAILABLE, f"Temporal did not take the request: {error.message}") from error

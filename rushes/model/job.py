@@ -77,6 +77,7 @@ class Job(Edit):
     hooked: dict[Hook, str] = {}  # the latest occasion on which each has run
     profile_fixed: bool = False  # a person has chosen it since, so no flow may
     second_review: Flag | None = None  # a flow has asked for it, and it holds for later revisions too
+    commands: tuple[str, ...] = ()  # the last updates that made a change; Temporal can lose the task that ran one
 
     @property
     def approvers(self) -> int:

@@ -1,11 +1,13 @@
 """Runs that the catalog has left behind: by a reset, or by a save whose workflow task was lost."""
 
 import pytest
+from temporalio.client import WorkflowUpdateFailedError
 from temporalio.common import SearchAttributePair, TypedSearchAttributes
 from temporalio.worker import Replayer
 
+from rushes.gateway.runs import Runs
 from rushes.model import names
-from rushes.model.asset import Decision
+from rushes.model.asset import Decision, Problem
 from rushes.model.job import Save
 from rushes.model.state import State
 from rushes.temporal import STAGE
@@ -76,19 +78,18 @@ async def test_a_signal_to_stop_a_recording_does_too(stack):
     assert (await stack.reach(asset, "failed")).error.code == "empty"
 
 
-async def test_a_command_to_a_stale_run_is_told_to_look_again(stack):
+async def test_a_command_to_a_stale_run_goes_on_to_the_next(stack):
     asset = await stack.submit(1)
     assert await refusal(stack.client.retry(asset.id)) == "wrong_state"
     await overtake(stack, asset, title="ahead")
-    assert await refusal(stack.client.cancel(asset.id)) == "unavailable"
     assert (await stack.client.cancel(asset.id)).title == "ahead"
 
 
 async def test_a_stale_run_refuses_nothing_on_the_strength_of_its_old_state(stack):
     asset = await stack.submit(1)
     assert await refusal(stack.client.retry(asset.id)) == "wrong_state"
-    await overtake(stack, asset, state=State.SUSPENDED)
-    assert await refusal(stack.client.retry(asset.id)) == "unavailable"
+    await overtake(stack, asset, state=State.SUSPENDED, error=Problem(code="worker_lost", message="Lost."))
+    assert (await stack.client.retry(asset.id)).state == "uploading"
 
 
 async def test_the_end_of_an_upload_outlives_a_run_that_was_terminated_before_it_heard(tmp_path, clip):
@@ -117,3 +118,16 @@ async def test_the_end_of_an_upload_outlives_a_run_that_was_terminated_before_it
         await eventually(running_again)
         events = (await stack.run(asset).fetch_history()).events
         assert "uploaded" in [event.workflow_execution_signaled_event_attributes.signal_name for event in events]
+
+
+async def test_a_command_that_counted_succeeds_though_its_answer_was_lost(stack, monkeypatch):
+    asset, send = await stack.submit(1), Runs._update
+
+    async def unanswered(*arguments):
+        monkeypatch.undo()
+        await send(*arguments)
+        raise WorkflowUpdateFailedError(RuntimeError())
+
+    monkeypatch.setattr(Runs, "_update", unanswered)
+    assert (await stack.client.cancel(asset.id)).state == "cancelled"
+    assert (await stack.kinds(asset)).count("cancel") == 1
