@@ -4,6 +4,7 @@ import asyncio
 import base64
 import re
 from hashlib import sha256
+from ipaddress import ip_network
 
 import pytest
 from playwright.async_api import expect
@@ -219,8 +220,9 @@ async def test_a_failure_is_found_by_search_shown_with_its_cause_and_retried(ten
     await tenant.reach(asset, State.IN_REVIEW)
 
 
-async def test_a_recording_is_stopped(tenant, visit):
-    asset = await tenant.client.record(f"rtmp://localhost:{free_port()}/live")
+async def test_a_recording_is_stopped(tenant, visit, monkeypatch):
+    monkeypatch.setattr(tenant.settings, "allow_networks", [ip_network("127.0.0.1/32")])
+    asset = await tenant.client.record(f"rtmp://127.0.0.1:{free_port()}/live")
     me = await visit(tenant.token, f"assets/{asset.id}")
     await me.button("Stop recording").click()
     await me.button("End it here").click()

@@ -49,8 +49,8 @@ async def test_a_queues_rate_holds_over_all_its_workers(stack, short):
     async with host(stack, "first", **limited), host(stack, "second", **limited):
         began = time.monotonic()
         await stack.in_review(short, profile=profile)
-        # Seven tasks, of which a second's worth may start together.
-        assert time.monotonic() - began > (7 - 2) / 2 - 0.1
+        # Seven tasks. A second's worth may start together, and as many again were allowed before the rate was known.
+        assert time.monotonic() - began > (7 - 4) / 2
 
 
 async def test_a_tenant_uses_only_the_pools_that_it_was_given(stack, monkeypatch):

@@ -202,8 +202,8 @@ async def test_schemathesis_finds_no_server_error(tmp_path):
         }
         lines = ["[parameters]", *(f'"path.{name}" = "{value}"' for name, value in known.items())]
         (tmp_path / "schemathesis.toml").write_text("\n".join(lines))
-        # The first never ends, and the others wait for an io worker to sweep.
-        waiting = "^(follow_asset|delete_asset|cancel|abandon_upload)$"
+        # The first never ends, and the others need an io or a cpu worker.
+        waiting = "^(follow_asset|delete_asset|cancel|abandon_upload|call_function)$"
         control = build_workers(stack.settings, stack.temporal, service.stores, service.catalog, [Queue.CONTROL])
         async with control as [worker], worker:
             report = await program(
