@@ -66,10 +66,14 @@ async def work(settings: Settings, client: Client, queues: Collection[str], stop
 
 def listen(host: str, port: int, option: str = "--port") -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         message = f"Cannot listen on {host}:{port}: {os.strerror(error.errno or 0)}. Choose another {option}."
         raise RushesError(Code.UNAVAILABLE, message) from None
+    # asyncio sets this only on sockets made with an explicit protocol. Without it, a reply can wait 40 ms for an ACK.
+    # A connection inherits it when it arrives, which can be long before the server accepts it.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def serving_grpc(service: Service, host: str, port: int) -> AbstractAsyncContextManager[str]:
@@ -91,8 +95,6 @@ async def serve(service: Service, listener: socket.socket, stop: asyncio.Event) 
     config = uvicorn.Config(create_app(service), log_config=None, access_log=False, timeout_graceful_shutdown=3)
     server = Server(config)
     gc.freeze()  # or each full collection would walk all that was imported, while requests wait
-    # asyncio sets this only on sockets made with an explicit protocol. Without it, a reply can wait 40 ms for an ACK.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
     async def shut_down() -> None:
         await stop.wait()
