@@ -21,7 +21,7 @@ from rushes.model.base import M, Model, parse
 from rushes.model.caller import Caller
 from rushes.model.errors import Code, RateLimited, RushesError
 from rushes.model.flow_run import FlowRun, NewRun, Rerun, Resumption, RunQuery, StepRun
-from rushes.model.function import CallRequest
+from rushes.model.function import CallRequest, Findings
 from rushes.telemetry.requests import observed_call
 
 log = structlog.get_logger()
@@ -142,6 +142,8 @@ def _number(text: str) -> float:
 
 def _written(result: Any, kind: Any) -> Any:
     fields = result.model_dump(mode="json") if isinstance(result, Model) else result or {}
+    if isinstance(result, Findings):  # the constructor is much quicker, but takes no times or Structs as JSON has them
+        return kind(**fields)
     name = _WRAPPED.get(type(result))
     return ParseDict({name: fields} if name else fields, kind(), ignore_unknown_fields=True)
 

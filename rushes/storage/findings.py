@@ -1,11 +1,13 @@
 """What functions found in an asset, and the files that they wrote. Both are private, and go when the asset does."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from hashlib import sha256
+from typing import Any
 
 from rushes.model.base import Model
-from rushes.model.function import Finding, Findings, Noted, Subject
+from rushes.model.function import Finding, Findings, Subject
 from rushes.model.profile import Trim
 from rushes.storage import layout
 from rushes.storage.receipts import WIDTH
@@ -18,14 +20,15 @@ class _Kept(Model):
     step: str
     function: str
     trim_start: float  # of the edit that the times are of
-    findings: Sequence[Finding]
+    findings: list[dict[str, Any]]  # Findings, left plain so that a read makes one model of each and not three
 
 
 async def keep(store: Store, asset: Subject, step: str, function: str, findings: Sequence[Finding]) -> None:
     """They replace what the same step found before."""
     key = f"{layout.findings(asset.id, asset.generation)}/{sha256(step.encode()).hexdigest()[:32]}.json"
     if findings:
-        kept = _Kept(step=step, function=function, trim_start=asset.trim.start, findings=findings)
+        plain = [each.model_dump() for each in findings]
+        kept = _Kept(step=step, function=function, trim_start=asset.trim.start, findings=plain)
         await store.put(key, kept.to_json())
     else:
         await store.delete([key])
@@ -49,27 +52,30 @@ async def read(store: Store, asset: Subject) -> Findings:
         store.list(layout.findings(asset.id, asset.generation)),
         store.list(layout.function_files(asset.id, asset.generation)),
     )
-    found = [
-        Noted(step=kept.step, function=kept.function, **dict(moved))
-        for kept in await bounded(steps, WIDTH, lambda entry: store.find(entry.key, _Kept))
-        if kept
-        for finding in kept.findings
-        if (moved := _retimed(finding, kept.trim_start, asset.trim))
-    ]
-    found.sort(key=lambda each: (-1 if each.start is None else each.start, each.step))
-    return Findings(findings=found, files={entry.key.rpartition("/")[2]: entry.size for entry in files})
+    kept = await bounded(steps, WIDTH, lambda entry: store.find(entry.key, _Kept))
+    sizes = {entry.key.rpartition("/")[2]: entry.size for entry in files}
+    # A long title has tens of thousands, and other requests should not wait for them.
+    return await asyncio.to_thread(_gathered, filter(None, kept), asset.trim, sizes)
 
 
 def file_key(asset: Subject, name: str) -> str:
     return f"{layout.function_files(asset.id, asset.generation)}/{name}"
 
 
-def _retimed(finding: Finding, was: float, trim: Trim) -> Finding | None:
-    """On the present edit's clock. None if that has cut it off."""
-    if finding.start is None:
-        return finding
-    shift, length = was - trim.start, (trim.end or float("inf")) - trim.start
-    start, end = finding.start + shift, None if finding.end is None else finding.end + shift
-    if start >= length or (start < 0 and (end is None or end <= 0)):
-        return None
-    return finding.replace(start=round(max(0, start), 3), end=end and round(min(end, length), 3))
+def _gathered(steps: Iterable[_Kept], trim: Trim, files: dict[str, int]) -> Findings:
+    found = [finding for kept in steps for finding in _retimed(kept, trim)]
+    found.sort(key=lambda each: (-1 if each["start"] is None else each["start"], each["step"]))
+    return Findings.model_validate({"findings": found, "files": files}, extra="ignore")
+
+
+def _retimed(kept: _Kept, trim: Trim) -> Iterator[dict[str, Any]]:
+    """On the present edit's clock, without those that it has cut off."""
+    shift, length = kept.trim_start - trim.start, (trim.end or float("inf")) - trim.start
+    for finding in kept.findings:
+        start, end = finding["start"], finding["end"]
+        if start is not None:
+            start, end = start + shift, None if end is None else end + shift
+            if start >= length or (start < 0 and (end is None or end <= 0)):
+                continue
+            start, end = round(max(0, start), 3), end and round(min(end, length), 3)
+        yield finding | {"start": start, "end": end, "step": kept.step, "function": kept.function}
