@@ -13,6 +13,7 @@ from rushes.gateway.tus import VERSION
 from rushes.model import limits
 
 _UPLOADS = re.compile(r"/v1/(uploads|assets/[^/]+/source(/direct|/complete)?)")
+_OWN_BOUND = re.compile(r"/v1/assets/[^/]+/source(/tail)?")
 _EXPOSED = ["Location", "Retry-After", "Tus-Resumable", "Tus-Version", "Tus-Extension", "Tus-Max-Size"]
 _EXPOSED += ["Upload-Offset", "Upload-Length", "Upload-Expires", "Upload-Metadata"]
 
@@ -25,7 +26,7 @@ class Edge:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         upload = scope["type"] == "http" and _UPLOADS.fullmatch(scope["path"])
-        if not (upload and scope["path"].endswith("/source")):
+        if not _OWN_BOUND.fullmatch(scope.get("path", "")):
             receive = _bounded(receive)
         if fields := headers_for(scope.get("path", "")):
             send = _adding(fields, send)

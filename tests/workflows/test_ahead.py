@@ -9,6 +9,7 @@ from aiohttp import web
 from rushes.client import AsyncClient, mp4
 from rushes.gateway import uploads
 from rushes.media import inputs
+from rushes.model import limits
 from rushes.model.errors import RushesError
 from rushes.storage import receipts
 from tests.support import clips, judge
@@ -124,6 +125,14 @@ async def test_work_that_rested_on_a_false_tail_is_thrown_away(stack, sources, e
     await send(stack, asset, data[cut:], cut)
     await assert_right(stack, asset)
     assert encoded.count("chunk-0") == 2
+
+
+async def test_a_tail_may_be_larger_than_other_requests(stack, sources):
+    path = sources("a.mp4")
+    with path.open("ab") as file:
+        file.write(limits.REQUEST_BYTES.to_bytes(4) + b"free" + bytes(limits.REQUEST_BYTES - 8))
+    assert len(mp4.trailing_index(path)) > limits.REQUEST_BYTES
+    await stack.in_review(path, profile=PROFILE)
 
 
 async def test_a_url_is_encoded_while_it_is_fetched_but_a_wrong_checksum_still_suspends(stack, sources, encoded):
