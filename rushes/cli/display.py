@@ -7,9 +7,6 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
-
 from rushes.cli.frame import printable
 from rushes.model.asset import Asset
 from rushes.model.state import BUSY, State
@@ -61,6 +58,9 @@ def _eta(seconds: float | None) -> str:
 @contextmanager
 def bar() -> Iterator[Callable[[str, float, float | None], None]]:
     """Gives a function to call with a label, the fraction done and the seconds left."""
+    from rich.console import Console  # slow to import, and most commands show no bar
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
     console = Console(stderr=True)
     label = TextColumn("{task.description}", markup=False)
     columns = (label, BarColumn(), TaskProgressColumn(), TextColumn("{task.fields[eta]}"))
@@ -95,8 +95,10 @@ async def follow(
     """Poll, with a progress bar. If something sets `changed` whenever the asset does, polls can be rare."""
     clock = asyncio.get_running_loop().time
     began = clock()
+    if until(asset := await get()):
+        return asset
     with bar() as update:
-        while not until(asset := await get()):
+        while True:
             update(
                 f"{asset.state}: {asset.notice}" if asset.notice else asset.state,
                 asset.progress,
@@ -111,4 +113,5 @@ async def follow(
                 changed.clear()
             else:
                 await asyncio.sleep(min(1, 0.05 + soon))
-    return asset
+            if until(asset := await get()):
+                return asset
