@@ -4,7 +4,7 @@ They import what they need when they run, so that `rushes --help` and the other 
 """
 
 import json
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -18,9 +18,6 @@ from rushes.cli.frame import (
 )
 from rushes.cli.waiting import Wait, waited
 from rushes.model.state import State
-
-if TYPE_CHECKING:
-    pass
 
 app = typer.Typer()
 Revision = Annotated[str | None, typer.Option(help="The revision that you saw. By default, the one in review.")]
@@ -44,6 +41,7 @@ async def list_assets(
     state: Annotated[State | None, typer.Option()] = None,
     batch: str | None = None,
     external_id: ExternalId = None,
+    search: Annotated[str | None, typer.Option(metavar="WORDS", help="In the title, or an id or a batch.")] = None,
     limit: Annotated[int, typer.Option(min=1)] = 100,
     as_json: Json = False,
 ) -> None:
@@ -52,7 +50,7 @@ async def list_assets(
 
     assets = []
     async with connect() as client:
-        async for asset in client.assets(state, batch=batch, external_id=external_id):
+        async for asset in client.assets(state, batch=batch, external_id=external_id, search=search):
             assets.append(asset)
             if len(assets) == limit:
                 break

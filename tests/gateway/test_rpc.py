@@ -61,6 +61,7 @@ async def test_grpcurl_takes_an_asset_through_its_life_by_reflection(stack, clip
     )
     assert (await call("UpdateAsset", one | {"metadata": {"c": "d"}}))["asset"]["metadata"] == {"c": "d"}
     assert len((await call("ListAssets", {"state": "published", "since": asset["created_at"]}))["assets"]) == 1
+    assert [len(await call("ListAssets", {"search": word})) for word in ("g", "absent")] == [1, 0]
     assert (await call("GetBatch", {"name": "g"}))["done"] == 1
     assert (await call("Reencode", one | {"profile": "music"}))["asset"]["state"] == "transcoding"
     cue, picture = "00:00.000 --> 00:01.000\nHi", base64.b64encode(b"\xff\xd8\xff").decode()
