@@ -2,7 +2,7 @@ import yaml
 
 from rushes.model.policy import Policy
 from rushes.model.profile import Profile
-from tests.gateway.test_docs import examples
+from tests.support.manual import examples
 
 
 def test_the_fleet_page_has_the_defaults_and_valid_profiles():

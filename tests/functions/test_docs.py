@@ -10,8 +10,8 @@ import yaml
 from typer.testing import CliRunner
 
 from rushes.model.config import Config
-from tests.gateway.test_docs import examples
 from tests.support import clips
+from tests.support.manual import examples
 from tests.support.players import need
 from workers.main import app
 

@@ -9,6 +9,7 @@ from temporalio.api.enums.v1 import EventType
 from rushes.flows.lab.curves import bd_rate, envelope
 from rushes.model.errors import Code, RushesError
 from tests.support import clips
+from tests.support.manual import arguments, shell
 from tests.support.stack import program
 from tests.support.tools import tool
 from workers import toolchain
@@ -63,15 +64,17 @@ async def test_the_figures_are_those_of_a_real_encode_and_the_work_is_idle(stack
     assert [asset async for asset in stack.client.assets()] == []
 
 
-def test_the_command_needs_no_stack_and_tells_a_slow_preset_from_a_fast_one(rushes, source, tmp_path):
-    (tmp_path / "slow.yaml").write_text("video: {preset: slower}")
-    words = ["--profile", "fast", "--profile", tmp_path / "slow.yaml", "--crf-offset", 10, "--out", tmp_path / "out"]
-    report = rushes.json("lab", source, *words)
-    fast, slow = report["standings"]
-    assert (fast["profile"], fast["bd_rate"], fast["cpu_ratio"]) == ("fast", {"psnr": 0, "ssim": 0}, 1)
-    assert slow["bd_rate"]["psnr"] < -15 and slow["cpu_ratio"] > 1.5
-    assert json.loads((tmp_path / "out/report.json").read_text()) == report
-    page = (tmp_path / "out/report.html").read_text()
+def test_the_docs_command_needs_no_stack_and_tells_slow_presets_from_a_fast_one(rushes, source, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "clips").mkdir()
+    source.rename(tmp_path / "clips" / source.name)
+    (tmp_path / "mine.yaml").write_text("video: {preset: slower}")
+    report = rushes.json(*arguments(*shell("lab.md")))
+    base, efficient, slow = report["standings"]
+    assert (base["profile"], base["bd_rate"], base["cpu_ratio"]) == ("default", {"psnr": 0, "ssim": 0}, 1)
+    assert efficient["bd_rate"]["psnr"] < 0 and slow["bd_rate"]["psnr"] < -15 and slow["cpu_ratio"] > 1.5
+    assert json.loads((tmp_path / "lab/report.json").read_text()) == report
+    page = (tmp_path / "lab/report.html").read_text()
     assert "&lt;b&gt;&amp;.mp4" in page and f"{slow['bd_rate']['psnr']:+.1f}%" in page
     plots = list(map(ElementTree.fromstring, re.findall("<svg.*?</svg>", page)))
-    assert [len(plot.findall(".//circle")) for plot in plots] == [2, 2, 4, 4]
+    assert [len(plot.findall(".//circle")) for plot in plots] == [3, 3, 12, 12]

@@ -1,5 +1,6 @@
 """Captions and labels from the smallest real models, loaded from the hub by name."""
 
+import os
 import shutil
 import subprocess
 from importlib.util import find_spec
@@ -8,11 +9,11 @@ import pytest
 
 from rushes.media.subtitles import read_cues
 from rushes.model.errors import Code
-from rushes.model.requests import Subtitles
 from rushes.model.state import State
 from tests.support import clips
+from tests.support.manual import search_path, shell
 from tests.support.players import need
-from tests.support.stack import refusal, running_stack
+from tests.support.stack import program, refusal, running_stack
 
 pytestmark = pytest.mark.timeout(600)  # the first run fetches them
 
@@ -37,8 +38,10 @@ async def test_speech_becomes_a_draft_that_only_a_review_can_publish(stack, make
 
     outcome = await stack.client.call("transcribe", asset_id=asset.id, timeout_seconds=500)
     assert (outcome.output["language"], outcome.files) == ("en", ("captions.en.vtt",))
-    draft = (await stack.client.function_file(asset.id, "captions.en.vtt")).decode()
-    first, *_, last = cues = read_cues(draft)
+    environment = os.environ | {"PATH": search_path(), "RUSHES_URL": stack.url, "RUSHES_TOKEN": stack.token}
+    save, caption = shell("understanding.md", 1, ID=asset.id)
+    await program("sh", "-ec", save, env=environment, cwd=tmp_path)
+    first, *_, last = cues = read_cues((tmp_path / "drafts/captions.en.vtt").read_text())
     assert "morning" in first.text.lower() and 4 < first.start < 5.5
     assert "thank you" in last.text.lower() and 45.5 < last.end < 50
     assert not [cue for cue in cues if cue.end > 10 and cue.start < 44]  # nothing is made of the silence
@@ -46,7 +49,7 @@ async def test_speech_becomes_a_draft_that_only_a_review_can_publish(stack, make
     assert await refusal(stack.client.call("transcribe", {"language": "xx"}, asset.id)) == Code.BAD_INPUT
 
     assert await stack.public_keys(asset) == public
-    await stack.client.replace_caption(asset.id, Subtitles(text=draft, language="en"))
+    await program("sh", "-ec", caption, env=environment, cwd=tmp_path)
     revised = await stack.reach(asset, State.IN_REVIEW)
     assert await stack.public_keys(asset) == public
     await stack.client.approve(asset.id, revised.revision)

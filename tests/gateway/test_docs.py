@@ -7,7 +7,6 @@ import re
 import shutil
 import sys
 from importlib.metadata import version
-from pathlib import Path
 
 import pytest
 import yaml
@@ -16,15 +15,11 @@ from typer.testing import CliRunner
 from rushes.model.config import Config
 from rushes.model.policy import Policy
 from rushes.settings import Settings
+from tests.support.manual import DOCS, arguments, examples, search_path, shell
 from tests.support.stack import Processes, program
-from tests.support.tools import CURL, GRPCURL, tool
+from tests.support.tools import CURL, GRPCURL, JQ, tool
+from workers import toolchain
 from workers.main import app
-
-DOCS = Path(__file__).parents[2] / "docs"
-
-
-def examples(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
 
 
 @pytest.fixture(scope="module")
@@ -37,9 +32,8 @@ def up(tmp_path_factory):
 
 async def test_the_api_examples_work(up, clip, tmp_path):
     shutil.copy(clip, tmp_path / "talk.mp4")
-    folders = [Path(sys.executable).parent, tool(GRPCURL).parent, tool(CURL).parent, os.environ["PATH"]]
     environment = os.environ | {
-        "PATH": os.pathsep.join(map(str, folders)),
+        "PATH": search_path(tool(GRPCURL), tool(CURL)),
         "RUSHES_URL": up.stack["url"],
         "RUSHES_GRPC": up.stack["grpc_address"],
         "RUSHES_TOKEN": up.run("keys", "create", "--role", "admin").stdout.strip(),
@@ -61,6 +55,33 @@ def cli(up, monkeypatch):
         return json.loads(done.stdout)
 
     return run
+
+
+async def test_a_talk_with_subtitles_is_replayed_while_it_waits_and_approved_by_a_signal(up, cli, clip, tmp_path):
+    shutil.copy(clip, tmp_path / "talk.mp4")
+    (tmp_path / "talk.en.srt").write_text("1\n00:00:00,000 --> 00:00:01,000\nHi\n")
+    (tmp_path / "talk.pt-BR.vtt").write_text("WEBVTT\n\n00:00.000 --> 00:01.000\nOi\n")
+    path = search_path(tool(JQ), tool(toolchain.TEMPORAL))
+    environment = up.environment | {"PATH": path, "TEMPORAL_ADDRESS": up.stack["temporal_address"]}
+
+    async def run(page, **placeholders):
+        return await program("sh", "-ec", *shell(page, **placeholders), env=environment, cwd=tmp_path)
+
+    asset = await cli("status", (await run("profiles.md")).split()[1], "--wait", "in_review")
+    assert asset["facts"]["subtitle_tracks"] == ["en", "pt-BR"]
+    assert [each["id"] for each in await cli("list", "--search", "TALK", "--state", "in_review")] == [asset["id"]]
+    assert await cli("list", "--search", "walk") == []
+    assert re.search(r"^([1-9]\d*) of \1 runs fit", await run("replay.md"), re.MULTILINE)
+    await run("architecture.md", ID=asset["id"], REVISION=asset["revision"])
+    assert (await cli("status", asset["id"], "--wait", "published"))["decision"]["actor"] == "temporal-operator"
+
+
+async def test_a_count_is_held_and_let_go_under_the_scaling_pages_rules(cli, monkeypatch, tmp_path):
+    (tmp_path / "rushes.yaml").write_text(*examples("scaling.md", "yaml"))
+    monkeypatch.setenv("RUSHES_CONFIG", str(tmp_path / "rushes.yaml"))
+    for line, workers in zip(shell("scaling.md", 1), ([6], []), strict=True):
+        await cli(*arguments(line))
+        assert [each["override"]["workers"] for each in (await cli("fleet"))["queues"] if each["override"]] == workers
 
 
 async def test_a_folder_is_submitted_once_approved_at_once_changed_and_taken_down(cli, clip, tmp_path):

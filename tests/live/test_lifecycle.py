@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import shlex
 import signal
 
 import psutil
@@ -11,8 +10,8 @@ import pytest
 from rushes.client import AsyncClient
 from rushes.model.requests import SourceRequest
 from rushes.storage.source import Source
-from tests.gateway.test_docs import examples
 from tests.support.histories import texts
+from tests.support.manual import arguments, shell
 from tests.support.stack import eventually, reach, refusal
 from tests.support.streams import KEY, PASSPHRASE, playlist, stretches
 from tests.workers.test_crashes import gone
@@ -32,8 +31,8 @@ async def test_recordings_outlast_their_workers_death(rushes, station, show, tmp
     rest, first = rushes.start("worker", "--queue", "control", "cpu"), rushes.start("worker", "--queue", "io")
 
     async with AsyncClient(up.stack["url"], up.stack["token"]) as client:
-        start, stop = examples("recording.md", "sh")[0].splitlines()
-        started = rushes.json(*shlex.split(start.replace("$STREAM", station.urls["rtmp"]))[1:], "--profile", profile)
+        start, _ = shell("recording.md", STREAM=station.urls["rtmp"])
+        started = rushes.json(*arguments(start), "--profile", profile)
         assets = {"rtmp": await client.get(started["id"])}
         assets |= {name: await client.record(station.urls[name], 1800, profile=PROFILE) for name in ("srt", "hls")}
 
@@ -53,7 +52,7 @@ async def test_recordings_outlast_their_workers_death(rushes, station, show, tmp
             assert (await client.get(started["id"])).notice.startswith("Recorded so far: 0:00:")
             for name in ("srt", "hls"):
                 await client.stop(assets[name].id)
-            await asyncio.to_thread(rushes.run, *shlex.split(stop.replace("$ID", started["id"]))[1:])
+            await asyncio.to_thread(rushes.run, *arguments(shell("recording.md", ID=started["id"])[1]))
 
         for (name, asset), kept in zip(assets.items(), before, strict=True):
             asset = await reach(client, asset, "in_review")

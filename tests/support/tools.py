@@ -13,6 +13,7 @@ SEAWEEDFS = toolchain.Tool("weed", "seaweedfs 4.18.*", "version")
 GRPCURL = toolchain.Tool("grpcurl", "grpcurl 1.9.*")
 BUF = toolchain.Tool("buf", "buf 1.66.*")
 CURL = toolchain.Tool("curl", "curl 8.*")
+JQ = toolchain.Tool("jq", "jq 1.*")
 POSTGRES = toolchain.Tool("initdb", "postgresql 17.*", suits=lambda _: False)  # a system's is laid out otherwise
 
 

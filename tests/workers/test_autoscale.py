@@ -21,6 +21,7 @@ from rushes.client import AsyncClient
 from rushes.model.errors import Code
 from rushes.temporal import connect_local
 from tests.support.children import die_with_parent
+from tests.support.manual import arguments, shell
 from tests.support.servers import quiet_ports, web_server
 from tests.support.stack import Processes, eventually, program, reach
 from tests.support.tools import GRPCURL, tool
@@ -77,9 +78,10 @@ async def site(tmp_path_factory):
         rushes = Processes(folder / "home", RUSHES_CONFIG=str(folder / "config.yaml"), **tracing)
         try:
             with prometheus(folder, last, ports) as api, pytest.MonkeyPatch.context() as patch:
-                up = rushes.start("up", "--port=0", "--json", "--no-workers", RUSHES_MONITOR=str(ports[0]))
+                without_workers, autoscale = map(arguments, shell("scaling.md"))
+                up = rushes.start(*without_workers, "--port=0", "--json", RUSHES_MONITOR=str(ports[0]))
                 stack = json.loads(await asyncio.to_thread(up.stdout.readline))
-                scaler = psutil.Process(rushes.start("autoscale", RUSHES_MONITOR=str(ports[1])).pid)
+                scaler = psutil.Process(rushes.start(*autoscale, RUSHES_MONITOR=str(ports[1])).pid)
                 for name in ("RUSHES_HOME", "RUSHES_CONFIG"):
                     patch.setenv(name, rushes.environment[name])
                 monitor = f"http://127.0.0.1:{ports[1]}"
