@@ -77,7 +77,8 @@ class Rest:
 
 class Grpc:
     def __init__(self, stack):
-        self.link, self._token = grpc.aio.insecure_channel(stack["grpc_address"]), stack["token"]
+        options = [("grpc.max_receive_message_length", -1)]
+        self.link, self._token = grpc.aio.insecure_channel(stack["grpc_address"], options), stack["token"]
 
     def _call(self, name, request, shape="unary_unary"):
         codecs = getattr(pb, f"{name}Request").SerializeToString, getattr(pb, f"{name}Response").FromString
