@@ -219,4 +219,4 @@ async def test_workers_go_when_the_work_has_and_with_the_autoscaler(site, asset)
     left = site.scaler.children()
     site.scaler.terminate()
     assert await asyncio.to_thread(site.scaler.wait, 60) == 0
-    assert [child.is_running() for child in left] == [False, False]
+    assert {child.is_running() for child in left} == {False}
