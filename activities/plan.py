@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from dataclasses import replace
 
 from temporalio import activity
 
@@ -25,8 +26,8 @@ _OPENING_PACKETS = 2000  # some 20 s of picture and sound, and the whole window 
 
 
 class PlanActivities:
-    def __init__(self, shop: Workshop, roster: Roster | None = None) -> None:
-        self._shop, self._roster = shop, roster
+    def __init__(self, shop: Workshop, roster: Roster | None = None, alone: bool = False) -> None:
+        self._shop, self._roster, self._alone = shop, roster, alone
 
     @activity.defn
     async def plan(self, planning: Planning, source: Verified) -> Outline:
@@ -102,7 +103,7 @@ class PlanActivities:
         wanted = not planning.plain and job.profile.video and job.profile.video.queue == "gpu"
         cards = await self._roster.members(Queue.GPU) if self._roster and wanted else []
         hosts = await self._roster.members(pool_queue(job.profile.pool)) if self._roster else []
-        cuts = Cuts.like(like, job.profile, self._slots(cards or hosts), planning.idle)
+        cuts = replace(Cuts.like(like, job.profile, self._slots(cards or hosts), planning.idle), alone=self._alone)
         plan = await asyncio.to_thread(make_plan, found, job.profile, job.captions, begun.basis, cuts)
         plan = gpu.placed(plan.replace(build=self._shop.build), found, {card.device for card in cards})
         build = _picture_build(plan, cards)

@@ -16,7 +16,7 @@ from tests.support.stack import RUSHES
 from tests.support.tools import tool
 from workers import toolchain
 
-ROUNDS = 3
+ROUNDS = 5
 
 
 def bare(source, out):

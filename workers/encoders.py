@@ -40,7 +40,7 @@ log = structlog.get_logger()
 async def encoders(
     settings: Settings, client: Client, stores: Stores, queues: Collection[str], alone: bool = False
 ) -> AsyncIterator[Callable[[str], list[Worker]]]:
-    """Gives what makes the workers for a queue. A process that is `alone` can meet no other build."""
+    """Gives what makes the workers for a queue. One that is `alone` meets no other build, and has no viewers."""
     ffmpeg = await toolchain.find(toolchain.FFMPEG, settings.ffmpeg)
     build = "" if alone else await asyncio.to_thread(encoder_build, ffmpeg)
     roster = Roster(client, load_config(settings.config).scaling.get(Queue.GPU, Scaling()).device)
@@ -56,7 +56,8 @@ async def encoders(
             if not device:
                 return []
             shop = Workshop(stores, ffmpeg, scratch, slots.count, settings.host, build)
-            groups = PlanActivities(shop, roster), TranscodeActivities(shop), FunctionActivities(shop, hosts.host)
+            planning = PlanActivities(shop, roster, alone)
+            groups = planning, TranscodeActivities(shop), FunctionActivities(shop, hosts.host)
             return [
                 new_worker(
                     settings,

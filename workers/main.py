@@ -93,6 +93,7 @@ async def run(
     as_json: Json = False,
 ) -> int:
     """Run the whole lifecycle on a stack of its own. Exit 0 published, 1 failed, 2 usage, 3 rejected."""
+    gc.disable()  # imports make no garbage worth looking for
     from rushes.cli.sources import local_file, new_asset
     from rushes.settings import load_settings
     from workers import toolchain
@@ -107,8 +108,7 @@ async def run(
     if task := asyncio.current_task():
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
     with scratch_folder(settings.scratch_root) as home, dev_server(temporal, home, lasting=False) as server:
-        # Temporal starts on one core while the other imports. Imports make no garbage worth looking for.
-        gc.disable()
+        # Temporal starts on one core while the other imports.
         sys.modules.setdefault("grpc", None)  # type: ignore[arg-type]  # temporalio imports it if it can, for nothing
         from rushes.cli.display import show
         from workers.oneshot import Order, run_once

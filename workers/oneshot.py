@@ -69,6 +69,8 @@ async def run_once(settings: Settings, home: Path, server: DevServer, order: Ord
         # One person decides, once, and gets plain files.
         review = service.policy.review.replace(when="after", approvers=1)
         service.policy = service.policy.replace(review=review, publish=PublishPolicy(), retention=Retention(), hooks={})
+        # Its worker cannot die alone, so heartbeats serve only the progress bar. This makes them one a second.
+        service.policy = service.policy.replace(heartbeat_seconds=20)
 
         asset = await service.create(caller, order.request)
         if order.file:

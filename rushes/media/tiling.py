@@ -29,6 +29,7 @@ class Cuts:
     chunks: Sequence[int] = (0,)  # cuts that work has been started on, which are kept. In frames.
     pieces: Sequence[int] = (0,)  # likewise, in segments of sound
     idle: bool = False  # the asset is idle work
+    alone: bool = False  # nobody can watch the opening early, and no other title waits for a slot
 
     @classmethod
     def like(cls, earlier: Plan | None, profile: Profile, slots: int, idle: bool) -> Self:
@@ -76,7 +77,9 @@ def chunk_edges(boundaries: Sequence[int], ready: int, longest: Fraction, fixed:
     if fixed:
         return _extended(kept, end, lambda start: most)
     # The first is short, so that the reviewer can start. The rest are whole waves, so that all slots end together.
-    if len(kept) == 1 and end:
+    if cuts.alone:
+        most *= 2
+    elif len(kept) == 1 and end:
         kept = [0, 1 if boundaries[end] > 1.5 * boundaries[1] else end]  # a scrap is not worth an ffmpeg of its own
     rest = end - kept[-1]
     count = min(rest, cuts.slots * math.ceil(rest / (cuts.slots * max(1, most))))
@@ -91,7 +94,8 @@ def piece_edges(duration: Fraction, seconds: float, whole: bool, exact: bool, cu
 
     def size(start: int) -> int:
         # Without exact timestamps each piece is decoded from the beginning. Doubling keeps the sum of that linear.
-        length = max(round(_LONGEST_PIECE / step), 0 if exact else start) if start else math.ceil(_FIRST_PIECE / step)
+        length = max(round(_LONGEST_PIECE / step), 0 if exact else start)
+        length = math.ceil(_FIRST_PIECE / step) if not (start or cuts.alone) else length
         return length + shortest if whole and end - start - length < shortest else length
 
     kept = [edge for edge in cuts.pieces if edge < end or not whole]

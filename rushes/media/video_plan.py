@@ -68,7 +68,7 @@ def plan_video(survey: Survey, heard: list[Lane], profile: Profile, cuts: tiling
     lead = 3 if picture.interlaced or packets.lacks_pts else 0
     chunks = tiling.chunks_at(edges, boundaries, rate, _keyframes(lane, survey.probe.container, origin), lead)
     slow_opening = boundaries[1] > longest * _QUICK and (not survey.whole or frames > _BRIEF * rate)
-    if slow_opening and not (spec.chunk_seconds or spec.scores):
+    if slow_opening and not (cuts.alone or spec.chunk_seconds or spec.scores):
         chunks = tiling.low_rung_first(chunks, rungs)
     return Timeline(spans=spans, origin=origin, duration=frames / rate), VideoPlan(
         feed=lane.feed(survey.probe.selector(survey.video)),
