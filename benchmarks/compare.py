@@ -21,6 +21,7 @@ import yaml
 from matplotlib.figure import Figure
 
 from benchmarks import peers, sources
+from rushes.media.encoders import REDUCED_CRF
 from rushes.model.profile import Video, named_profile
 from tests.support.stack import Processes
 from tests.support.tools import ffprobe
@@ -112,7 +113,8 @@ def matching_rungs(default, probe, peer, crf):
         # The gap to the best that a rung of this size can reach shrinks by a steady factor for each step of CRF.
         ceiling = min(100, probe.vmaf[size] + 0.9 * (probe.vmaf[size] - default.vmaf[size]))
         gaps = np.log([max(0.05, ceiling - each) for each in (probe.vmaf[size], default.vmaf[size], score - 0.25)])
-        wanted = PROBE_CRF + (crf - PROBE_CRF) * (gaps[2] - gaps[0]) / max(0.01, gaps[1] - gaps[0])
+        used = crf + REDUCED_CRF * (size < max(peer.vmaf))
+        wanted = PROBE_CRF + (used - PROBE_CRF) * (gaps[2] - gaps[0]) / max(0.01, gaps[1] - gaps[0])
         rungs.append({"size": size, "crf": round(float(np.clip(wanted, 12, 35)), 1), "max_kbps": 25 * size})
     return rungs
 

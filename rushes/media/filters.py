@@ -45,6 +45,9 @@ def conformed(frames: Node, picture: Picture, top: Rung) -> Node:
     # A source can change its shape on the way. Such frames are fitted in, with bars.
     mapped = tonemap.is_needed(picture) and not top.hdr
     colour = {**_TO_BT709, **({} if picture.matrix == "bt709" else _EXACT)}
+    # The scaler changes a matrix by way of RGB, which costs as much as encoding. This common one has a faster filter.
+    if from_601 := picture.matrix == "bt601" and not (mapped or top.hdr):
+        colour["out_color_matrix"] = "bt601"
     shape = f"(dar/{float(picture.width * picture.pixel_aspect / picture.height):.6f})"
     frames = frames.filter(
         "scale",
@@ -57,6 +60,8 @@ def conformed(frames: Node, picture: Picture, top: Rung) -> Node:
     )
     frames = (tone_mapped(frames) if mapped else frames).filter("format", "yuv420p10le" if top.hdr else "yuv420p")
     frames = frames.filter("pad", width, height, "(ow-iw)/2", "(oh-ih)/2", eval="frame")
+    if from_601:
+        frames = frames.filter("colorspace", all="bt709", iall="bt709", ispace="bt470bg", irange="tv", range="tv")
     for turn in picture.turns:
         frames = frames.filter("transpose", turn) if "clock" in turn else frames.filter(turn)
     # Side data would be written into the output: rotation, HDR levels, a camera's own messages.
