@@ -7,7 +7,7 @@ from rushes.model.plan import Picture, Rung, VideoPlan
 from rushes.model.profile import Video
 
 _AV1_PRESETS = {"ultrafast": 12, "superfast": 11, "veryfast": 10, "faster": 9, "fast": 8, "medium": 7}
-REDUCED_CRF = 1.5  # a scaled-down rung loses more to the scaler than to the encoder
+REDUCED_CRF = 1.5  # a scaled-down H.264 rung loses more to the scaler than to the encoder
 _NO_OWN_KEYFRAMES = 10_000  # more frames than any segment has
 # x264's fastest presets switch off the macroblock tree, which is the cheapest saving of bytes that it has.
 # Fixed B-frames make its lookahead nearly free. docs/performance.md has the measurements.
@@ -20,7 +20,7 @@ _X264_TUNING = {
 
 def encoder_options(rung: Rung, video: VideoPlan, spec: Video) -> dict[str, Any]:
     """One thread each: the cores are filled with chunks, which wastes less than an encoder's own threads."""
-    spec = spec.replace(crf=rung.crf or spec.crf + REDUCED_CRF * rung.reduced)
+    spec = spec.replace(crf=rung.crf or spec.crf + REDUCED_CRF * (rung.reduced and rung.codec == "h264"))
     capped = {"maxrate": f"{rung.max_kbps}k", "bufsize": f"{2 * rung.max_kbps}k", "g": _NO_OWN_KEYFRAMES}
     if video.device == "nvenc":
         return {**capped, **gpu.nvenc_options(rung, video, spec)}
