@@ -7,7 +7,7 @@ READY := .venv/.ready
 $(READY): pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint requirements.lock uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable '.[dev]'
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint requirements.lock --editable '.[dev]'
 	touch $@
 
 # FILE reaches the script through the environment, so any file name works.
@@ -18,13 +18,15 @@ demo: $(READY)
 # PyTorch goes through pip, so that pip's own settings can lead to a build without CUDA.
 models: $(READY)
 	$(BIN)/pip install --quiet torch==2.13.0
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable '.[models]' transformers==5.27.1
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint requirements.lock --editable '.[models]' transformers==5.27.1
 
 # Without npm, the tests that need the players are skipped. In CI they fail instead.
 node_modules: package.json
 	if command -v npm >/dev/null; then npm install --silent --no-package-lock && touch $@; fi
 
+# The tests start hundreds of processes, and some machines keep Python from caching what it compiles.
 test: $(READY) node_modules
+	$(BIN)/python -m compileall -q rushes activities workflows workers
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 drills: $(READY)
