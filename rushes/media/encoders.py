@@ -6,7 +6,8 @@ from rushes.media import gpu
 from rushes.model.plan import Picture, Rung, VideoPlan
 from rushes.model.profile import Video
 
-_AV1_PRESETS = {"ultrafast": 12, "superfast": 11, "veryfast": 10, "faster": 9, "fast": 8, "medium": 7}
+# At 11, SVT-AV1 can leave a part of the picture that has changed as it was in an earlier frame.
+_AV1_PRESETS = {"ultrafast": 10, "superfast": 10, "veryfast": 9, "faster": 9, "fast": 8, "medium": 7}
 REDUCED_CRF = 1.5  # a scaled-down H.264 rung loses more to the scaler than to the encoder
 _NO_OWN_KEYFRAMES = 10_000  # more frames than any segment has
 # x264's fastest presets switch off the macroblock tree, which is the cheapest saving of bytes that it has.
