@@ -36,6 +36,7 @@ class Declaration(Strict):
 class Process(Strict):
     slots: int = Field(1, ge=1, le=1000)  # calls at once, each in a process of its own
     idle_seconds: float = Field(300, gt=0)
+    shared: bool = False  # whether a warm process serves all tenants, and not only one
     env: dict[str, str] = {}
     pass_env: tuple[str, ...] = ()  # of the worker's own variables; HF_* is a pattern
 
@@ -60,3 +61,4 @@ class Models(Process):
 
     speech: str = "openai/whisper-small"
     labels: str | None = None
+    shared: bool = True  # or each tenant's turn would load the model again

@@ -142,17 +142,41 @@ async def test_a_broken_reply_is_named(hosted, script, warm, said):
     assert error.code == Code.FUNCTION_FAILED and said in error.message
 
 
-async def test_what_a_warm_program_says_after_its_reply_reaches_no_other_tenant(hosted, tmp_path):
-    script = """import json, os, time
-print(json.dumps({'id': json.loads(input())['id']}), flush=True)
-while not os.path.exists('answered'): time.sleep(0.01)
-os.write(1, b'secret\\n'), os.write(2, b'secret\\n'), open('said', 'w'), input()"""
+# It logs each tenant's name a call late, and at last writes the name to stdout too.
+LATE = """import json, os, sys
+before = 'started'
+for request in map(json.loads, sys.stdin):
+    print(before, file=sys.stderr, flush=True)
+    print(before if request['input'] else json.dumps({'id': request['id'], 'output': os.getpid()}), flush=True)
+    before = request['tenant']"""
+
+
+async def test_a_warm_process_serves_one_tenant_and_gives_way_when_the_slots_are_full(hosted):
+    async with hosted(command=[sys.executable, "-Sc", LATE], warm=True, slots=2) as call:
+        a, b, again, c = [await call(tenant=tenant) for tenant in "abac"]
+        assert [each.log for each in (a, b, again, c)] == [("started",), ("started",), ("a",), ("started",)]
+        assert [gone(each.output) for each in (a, b, c)] == [False, True, False]
+
+
+async def test_what_a_shared_process_says_reaches_no_tenant(hosted):
+    async with hosted(command=[sys.executable, "-Sc", LATE], warm=True, shared=True) as call:
+        a, b = [await call(tenant=tenant) for tenant in "ab"]
+        assert (b.output, b.log) == (a.output, ())
+        error = await failure(call({"stray": True}, tenant="a"))
+    assert (error.message, error.log) == ("The program's reply is not valid.", [])
+
+
+async def test_what_a_warm_program_logs_after_its_reply_is_not_the_next_calls(hosted, tmp_path):
+    script = """import json, os, sys, time
+for line in sys.stdin:
+    print(json.dumps({'id': json.loads(line)['id']}), flush=True)
+    while not os.path.exists('answered'): time.sleep(0.01)
+    if not os.path.exists('said'): os.write(2, b'late\\n'), open('said', 'w')"""
     async with hosted(command=[sys.executable, "-Sc", script], warm=True) as call:
         await call()
         (tmp_path / "answered").touch()
         await eventually((tmp_path / "said").exists)
-        error = await failure(call(tenant="other"))
-    assert (error.message, error.log) == ("The program's reply is not valid.", [])
+        assert (await call()).log == ()
 
 
 async def test_what_a_program_leaves_running_neither_holds_up_its_call_nor_survives_it(hosted):
