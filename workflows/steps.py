@@ -1,7 +1,7 @@
 """Running activities under a policy, and reading their failures."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
@@ -38,7 +38,7 @@ async def step(
 
     With `patience`, it fails when no worker has taken it for so many seconds. Without `priority`, it has the run's.
     """
-    final = [code.value for code in Code if policy.route(code) != Route.RETRY or code in VERDICTS_ON_BYTES]
+    final = [code for code in Code if policy.route(code) != Route.RETRY or code in VERDICTS_ON_BYTES]
     start = partial(
         workflow.start_activity_method,
         method,
@@ -50,17 +50,22 @@ async def step(
         start_to_close_timeout=timedelta(hours=hours),
         schedule_to_start_timeout=timedelta(seconds=patience) if patience else None,
         heartbeat_timeout=timedelta(seconds=policy.heartbeat_seconds),
-        retry_policy=RetryPolicy(
-            initial_interval=timedelta(seconds=policy.backoff_seconds),
-            maximum_interval=timedelta(seconds=policy.backoff_seconds * _LONGEST_BACKOFF),
-            maximum_attempts=0 if until_done else policy.attempts,
-            non_retryable_error_types=[] if until_done else [*final, Code.OTHER_BUILD.value],
-        ),
+        retry_policy=retries(policy.backoff_seconds, 0 if until_done else policy.attempts, [*final, Code.OTHER_BUILD]),
         # What follows a cancel sweeps the store, so the activity must have stopped writing.
         cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
     )
     result: T = await not_handed_back(start)
     return result
+
+
+def retries(backoff_seconds: float, attempts: int, final: Iterable[str]) -> RetryPolicy:
+    """With 0 attempts, no error is final. Temporal would count a hand-back, so `not_handed_back` takes those."""
+    return RetryPolicy(
+        initial_interval=timedelta(seconds=backoff_seconds),
+        maximum_interval=timedelta(seconds=backoff_seconds * _LONGEST_BACKOFF),
+        maximum_attempts=attempts,
+        non_retryable_error_types=list(map(str, [*final, Code.HANDED_BACK])) if attempts else [],
+    )
 
 
 def _priority(priority: int | None, weight: int) -> Priority:
@@ -72,11 +77,12 @@ def _priority(priority: int | None, weight: int) -> Priority:
 
 
 async def not_handed_back(start: Callable[[], Awaitable[Any]]) -> Any:
+    """A task that its worker gave back starts afresh, with all its attempts."""
     while True:
         try:
             return (await together(start()))[0]
         except FailureError as error:
-            if problem_of(error).code != Code.HANDED_BACK:  # which is no failure, even of the last attempt
+            if problem_of(error).code != Code.HANDED_BACK:
                 raise
 
 

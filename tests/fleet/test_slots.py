@@ -90,8 +90,15 @@ async def test_a_task_that_looked_nearly_done_is_handed_back_when_the_grace_peri
         [attempt] = await eventually(lambda: chunks)
         attempt.done = 1
         await asyncio.sleep(0.1)
-    [task] = (await stack.run(asset).describe()).raw_description.pending_activities
-    assert task.last_failure.application_failure_info.type == "handed_back"
+
+    async def pending():
+        return (await stack.run(asset).describe()).raw_description.pending_activities
+
+    [task] = await eventually(pending)
+    assert task.attempt == 1  # so hand-backs use up none
+    events = (await stack.run(asset).fetch_history()).events
+    failures = (each.activity_task_failed_event_attributes.failure.application_failure_info.type for each in events)
+    assert list(filter(None, failures)) == ["handed_back"]
     await stack.client.cancel(asset.id)
 
 

@@ -21,11 +21,10 @@ from rushes.storage import layout
 from rushes.tasks import together
 from workflows.flows.failures import problem_in
 from workflows.flows.values import value_of
-from workflows.steps import failure, not_handed_back
+from workflows.steps import failure, not_handed_back, retries
 
 _ATTEMPT_SECONDS = 3600
 _HEARTBEAT = timedelta(seconds=10)
-_LONGEST_BACKOFF = 60  # times the first
 # Temporal's own names for the timeouts that it would retry.
 _TIMEOUTS = {Code.TIMED_OUT: "TemporalTimeout:StartToClose", Code.WORKER_LOST: "TemporalTimeout:Heartbeat"}
 
@@ -124,12 +123,8 @@ async def run_child(name: str, argument: object, **options: Any) -> Any:
 def _retries(given: Retry | None, errors: tuple[tuple[Code, str], ...]) -> RetryPolicy:
     retry, routes = given or Retry(), dict(errors)
     final = [code for code in Code if routes.get(code, code.route) != Route.RETRY]
-    return RetryPolicy(
-        initial_interval=timedelta(seconds=retry.backoff_seconds),
-        maximum_interval=timedelta(seconds=retry.backoff_seconds * _LONGEST_BACKOFF),
-        maximum_attempts=retry.attempts,
-        non_retryable_error_types=[*map(str, final), *(_TIMEOUTS[code] for code in final if code in _TIMEOUTS)],
-    )
+    timeouts = [_TIMEOUTS[code] for code in final if code in _TIMEOUTS]
+    return retries(retry.backoff_seconds, retry.attempts, [*final, *timeouts])
 
 
 def _span(seconds: float | None) -> timedelta | None:
