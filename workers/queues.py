@@ -13,8 +13,9 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxR
 
 from activities.fleet import FleetActivities
 from activities.flows import FlowActivities
-from activities.harness import BEAT_SECONDS, Harness
+from activities.harness import Harness
 from activities.ingest import IngestActivities
+from activities.lease import BEAT_SECONDS
 from activities.publish import PublishActivities
 from activities.record import RecordActivities
 from activities.recording import RecordingActivities
@@ -99,11 +100,13 @@ async def _runner(settings: Settings) -> AsyncIterator[Runner]:
 
 def new_worker(settings: Settings, client: Client, queue: str, **options: Any) -> Worker:
     options.setdefault("max_task_queue_activities_per_second", settings.queue_rates.get(queue))
+    # A late write to an origin, or a late sweep, would undo what followed. An encode or a recording is worth going on.
+    harness = Harness(settings.grace_seconds, strict=queue == Queue.IO)
     return Worker(
         client,
         task_queue=queue,
         build_id=_BUILD,  # by default it hashes every loaded module, which takes a second
-        interceptors=[Harness(settings.grace_seconds), *options.pop("interceptors", ())],
+        interceptors=[harness, *options.pop("interceptors", ())],
         max_heartbeat_throttle_interval=timedelta(seconds=BEAT_SECONDS),
         # The harness has handed its tasks back by then. Local activities are left to the next worker.
         graceful_shutdown_timeout=timedelta(seconds=0 if queue == Queue.CONTROL else settings.grace_seconds + 1),
