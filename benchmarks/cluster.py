@@ -1,7 +1,6 @@
 """Temporal and a gateway on loopback, beside which a benchmark starts the workers that it wants."""
 
 import json
-import sys
 import tempfile
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
@@ -53,9 +52,6 @@ async def cluster(fairness=True):
         closing(Processes(Path(folder, "home"), TEMPORAL_ADDRESS=server.address)) as rushes,
     ):
         temporal = await server.connect()
-
-        def gateway():
-            said = json.loads(rushes.start("gateway", "--port", 0, "--json").stdout.readline())
-            return said.get("url") or print(f"Starting the gateway again, after: {said}", file=sys.stderr)
-
-        yield Cluster(rushes, temporal, server.address, await eventually(gateway, 10))
+        said = json.loads(rushes.start("gateway", "--port", 0, "--json").stdout.readline())
+        assert "url" in said, said
+        yield Cluster(rushes, temporal, server.address, said["url"])

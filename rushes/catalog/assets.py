@@ -139,18 +139,18 @@ class Assets:
     async def newest(self, tenant: str, wanted: Query, limit: int) -> list[Asset]:
         """Ids sort by the time of creation, so the last id of one page is the cursor to the next."""
         query = select(*_SHOWN).where(*_matching(tenant, wanted)).order_by(assets.c.id.desc()).limit(limit)
-        return [_shown(row) for row in await self._db.read(lambda connection: connection.execute(query).all())]
+        return [_shown(row) for row in await self._db.rows(query)]
 
     async def to_review(self, tenant: str, limit: int) -> list[Asset]:
         """By priority, and then by how long they have waited."""
         query = select(*_SHOWN).where(*_matching(tenant, Query(state=State.IN_REVIEW)))
         query = query.order_by(assets.c.priority, assets.c.state_since, assets.c.id).limit(limit)
-        return [_shown(row) for row in await self._db.read(lambda connection: connection.execute(query).all())]
+        return [_shown(row) for row in await self._db.rows(query)]
 
     async def counts(self, tenant: str, batch: str | None = None) -> dict[State, int]:
         query: Select[Any, Any] = select(assets.c.state, func.count()).group_by(assets.c.state)
         query = query.where(*_matching(tenant, Query(batch=batch)))
-        rows = await self._db.read(lambda connection: connection.execute(query).all())
+        rows = await self._db.rows(query)
         return {State(state): count for state, count in rows}
 
     async def events(self, asset_id: str) -> list[Event]:

@@ -33,11 +33,11 @@ class Claims:
 
     async def release(self, asset_id: str, caller: Caller) -> None:
         query = delete(claims).where(claims.c.asset_id == asset_id, claims.c.holder == _holder(caller))
-        await self._db.write(lambda connection: connection.execute(query))
+        await self._db.execute(query)
 
     async def on(self, asset_ids: Sequence[str], caller: Caller) -> dict[str, Claim]:
         query = select(claims).where(claims.c.asset_id.in_(asset_ids), claims.c.expires_at > time.time())
-        rows = await self._db.read(lambda connection: connection.execute(query).all())
+        rows = await self._db.rows(query)
         return {row.asset_id: _shown(row, caller) for row in rows}
 
     async def check(self, asset_id: str, caller: Caller) -> None:

@@ -1,13 +1,15 @@
 """The connection, and bringing the schema up to date."""
 
 import asyncio
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Table, create_engine, event, inspect, make_url, text
-from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
+from sqlalchemy import URL, Connection, Executable, Row, Table, create_engine, event, inspect, make_url, text
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, InternalError, OperationalError
 
 from rushes.catalog import schema
 from rushes.model.errors import Code, RushesError
@@ -18,17 +20,21 @@ _MIGRATION_LOCK = 0x52555348
 _POSTGRES_TIMEOUTS = {"connect_timeout": "10", "keepalives_idle": "10", "keepalives_interval": "5"}
 _POSTGRES_TIMEOUTS |= {"tcp_user_timeout": "20000"}
 IDLE_TRANSACTION_MS = 10_000
+_SQLITE_WAIT_SECONDS = 30
 
 
 class Database:
     def __init__(self, url: str) -> None:
-        parsed = make_url(url)
+        parsed = _parsed(url)
         self.sqlite = parsed.get_backend_name() == "sqlite"
         # SQLite has one writer at a time. Queued on one thread, the others neither poll nor take readers' threads.
         self._writer = ThreadPoolExecutor(1) if self.sqlite else None
         if self.sqlite:
-            Path(parsed.database or "").parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            self.engine = create_engine(parsed, connect_args={"timeout": 30, "isolation_level": None})
+            try:
+                Path(parsed.database or "").parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            except OSError as error:
+                raise _unusable(error) from None
+            self.engine = create_engine(parsed, connect_args={"timeout": _SQLITE_WAIT_SECONDS, "isolation_level": None})
             event.listen(self.engine, "connect", _prepare_sqlite)
         else:
             parsed = parsed.set(drivername="postgresql+psycopg", query={**_POSTGRES_TIMEOUTS, **parsed.query})
@@ -40,6 +46,18 @@ class Database:
 
     async def write(self, work: Callable[[Connection], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._writer, self._transaction, work, True)
+
+    async def rows(self, query: Executable) -> Sequence[Row[*tuple[Any, ...]]]:
+        return await self.read(lambda connection: connection.execute(query).all())
+
+    async def execute(self, statement: Executable, values: dict[str, Any] | None = None) -> Sequence[Any]:
+        """A write of one statement. Gives the rows of its RETURNING."""
+
+        def write(connection: Connection) -> Sequence[Any]:
+            result = connection.execute(statement, values)
+            return result.all() if result.returns_rows else ()
+
+        return await self.write(write)
 
     def _transaction(self, work: Callable[[Connection], T], writing: bool) -> T:
         try:
@@ -62,7 +80,13 @@ class Database:
         return postgresql.insert(table)
 
     async def migrate(self) -> None:
-        await self.write(self._migrate)
+        """The first use. Only the operator reads its error, so that names the cause."""
+        try:
+            await self.write(self._migrate)
+        except (RushesError, DBAPIError) as error:
+            cause = error if isinstance(error, DBAPIError) else error.__cause__
+            assert isinstance(cause, DBAPIError)
+            raise _unusable(cause.orig) from error
 
     def _migrate(self, connection: Connection) -> None:
         if not self.sqlite:  # replicas start together
@@ -85,9 +109,33 @@ def upgrade(connection: Connection, version: str = "head") -> None:
     command.upgrade(config, version)
 
 
+def _parsed(url: str) -> URL:
+    with suppress(ArgumentError, ValueError):  # their text can quote a password
+        if (parsed := make_url(url)).get_backend_name() in ("postgresql", "postgres"):
+            return parsed
+        if parsed.get_backend_name() == "sqlite" and parsed.database:
+            return parsed
+    raise RushesError(
+        Code.INVALID_REQUEST, "RUSHES_CATALOG: write it as postgresql://USER@HOST/NAME or sqlite:///FILE."
+    )
+
+
+def _unusable(cause: object) -> RushesError:
+    return RushesError(Code.UNAVAILABLE, f"The catalog cannot be opened: {' '.join(str(cause).split())}")
+
+
 def _prepare_sqlite(connection: Any, _: Any) -> None:
-    connection.execute("PRAGMA journal_mode=WAL")
     connection.execute("PRAGMA foreign_keys=ON")
+    deadline = time.monotonic() + _SQLITE_WAIT_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode=WAL")
+            return
+        except connection.OperationalError as error:
+            # On a new file it turns from reader to writer, so SQLite does not wait for a process that does the same.
+            if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
 
 
 def _prepare_postgres(connection: Any, _: Any) -> None:

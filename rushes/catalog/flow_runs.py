@@ -68,7 +68,7 @@ class RunRecords:
         query = select(runs.c.summary, runs.c.position).filter_by(tenant=tenant, **equal)
         query = query.where(runs.c.position < wanted.cursor) if wanted.cursor else query
         query = query.order_by(runs.c.position.desc()).limit(wanted.limit + 1)
-        rows = await self._db.read(lambda connection: connection.execute(query).all())
+        rows = await self._db.rows(query)
         found = [FlowRun.model_validate_json(row.summary) for row in rows[: wanted.limit]]
         return FlowRuns(runs=found, cursor=rows[-2].position if len(rows) > wanted.limit else None)
 
@@ -77,7 +77,7 @@ class RunRecords:
         return list(await self._db.read(lambda connection: connection.scalars(query).all()))
 
     async def delete(self, root_id: str) -> None:
-        await self._db.write(lambda connection: connection.execute(delete(runs).filter_by(root_id=root_id)))
+        await self._db.execute(delete(runs).filter_by(root_id=root_id))
 
 
 def _columns(run: FlowRun) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """API keys, and the secrets that gateway replicas share."""
 
 from datetime import UTC, datetime
-from hashlib import sha256
 from secrets import token_hex, token_urlsafe
 from typing import Any
 
@@ -9,7 +8,7 @@ from sqlalchemy import Connection, bindparam, select, update
 
 from rushes.catalog.database import Database
 from rushes.catalog.schema import keys, secrets
-from rushes.catalog.sessions import Sessions
+from rushes.catalog.sessions import Sessions, hashed
 from rushes.model.caller import Caller, Key
 from rushes.model.errors import Code, RushesError
 
@@ -24,15 +23,15 @@ class Keys:
     async def issue(self, caller: Caller) -> Key:
         settled = caller.model_dump(include={"name", "tenant", "roles", "rate_limit"})
         key, token = Key(id=token_hex(8), created_at=datetime.now(UTC), **settled), f"rk_{token_urlsafe(32)}"
-        row = {"id": key.id, "sha256": _hashed(token), "tenant": key.tenant, "record": key.model_dump_json()}
-        await self._db.write(lambda connection: connection.execute(keys.insert(), row))
+        row = {"id": key.id, "sha256": hashed(token), "tenant": key.tenant, "record": key.model_dump_json()}
+        await self._db.execute(keys.insert(), row)
         return key.replace(token=token)
 
     async def create(self, caller: Caller) -> str:
         return str((await self.issue(caller)).token)
 
     async def caller(self, token: str) -> Caller:
-        return await self._caller(_BY_HASH, _hashed(token))
+        return await self._caller(_BY_HASH, hashed(token))
 
     async def holder(self, key_id: str) -> Caller:
         return await self._caller(_BY_ID, key_id)
@@ -54,7 +53,7 @@ class Keys:
             raise RushesError(Code.NOT_FOUND, "There is no such key.")
         key = key.replace(revoked_at=key.revoked_at or datetime.now(UTC))
         query = update(keys).where(keys.c.id == key_id).values(record=key.model_dump_json())
-        await self._db.write(lambda connection: connection.execute(query))
+        await self._db.execute(query)
         return key
 
     async def secret(self, name: str) -> str:
@@ -66,8 +65,3 @@ class Keys:
             return str(connection.scalar(select(secrets.c.value).where(secrets.c.name == name)))
 
         return await self._db.write(settle)
-
-
-def _hashed(token: str) -> str:
-    # A token is 256 random bits, so a slow hash would add nothing.
-    return sha256(token.encode(errors="replace")).hexdigest()

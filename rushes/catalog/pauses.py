@@ -16,13 +16,13 @@ class Pauses:
 
     async def begin(self, tenant: str, act: Act) -> None:
         query = self._db.insert(pauses).values(tenant=tenant, record=act.model_dump_json()).on_conflict_do_nothing()
-        await self._db.write(lambda connection: connection.execute(query))
+        await self._db.execute(query)
 
     async def end(self, tenant: str) -> None:
-        await self._db.write(lambda connection: connection.execute(delete(pauses).filter_by(tenant=tenant)))
+        await self._db.execute(delete(pauses).filter_by(tenant=tenant))
 
     async def of(self, tenant: str) -> Publishing:
         query = select(pauses).where(pauses.c.tenant.in_([tenant, EVERYONE]))
-        rows = await self._db.read(lambda connection: connection.execute(query).all())
+        rows = await self._db.rows(query)
         found = {row.tenant: Act.model_validate_json(row.record) for row in rows}
         return Publishing(paused=bool(found), operator=found.pop(EVERYONE, None), tenant=found.get(tenant))

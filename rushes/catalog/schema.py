@@ -1,12 +1,8 @@
 from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, MetaData, Table, Text
 
-from rushes.catalog import flow_schema, review_schema
-
 VERSION = "0005"  # the newest migration
 
 metadata = MetaData()
-rejections, pauses, alarms = review_schema.define(metadata)
-flow_runs = flow_schema.define(metadata)
 
 # `record` is the Asset and `job` the Job, as JSON. Most other columns repeat what is searched or summed.
 # Times are epoch seconds, which both databases compare alike.
@@ -125,4 +121,52 @@ deliveries = Table(
     Index("deliveries_due", "webhook_id", "due_at"),
     Index("deliveries_ended", "ended_at"),
     Index("deliveries_by_asset", "asset_id"),
+)
+
+# A row outlives the deletion of its asset: that is when the file tends to come back.
+rejections = Table(
+    "rejections",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("sha256", Text, primary_key=True),
+    Column("asset_id", Text, primary_key=True),
+    Column("reason_code", Text, nullable=False),
+)
+
+pauses = Table(
+    "pauses",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("record", Text, nullable=False),
+)
+
+alarms = Table(
+    "alarms",
+    metadata,
+    Column("asset_id", Text, primary_key=True),
+    Column("tenant", Text, nullable=False),
+    Column("due_at", Double, nullable=False),
+    Column("on_resume", Boolean, nullable=False),  # it is not due while publishing is paused
+    Index("alarms_due", "due_at"),
+)
+
+flow_runs = Table(
+    "flow_runs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("position", Text, nullable=False),  # sorts by the time of creation, and is the cursor
+    Column("tenant", Text, nullable=False),
+    Column("flow", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("asset_id", Text),
+    Column("root_id", Text, nullable=False),
+    Column("parent", Text),
+    Column("execution", Text, nullable=False),  # Temporal's run id, of the latest attempt
+    Column("summary", Text, nullable=False),  # the FlowRun without its steps
+    Column("record", Text, nullable=False),
+    Column("request", Text),  # the Order, with the flows that it fixed; null for a sub-flow
+    Index("flow_runs_by_parent", "tenant", "parent", "position"),
+    Index("flow_runs_by_state", "tenant", "state", "position"),
+    Index("flow_runs_by_asset", "asset_id", "position"),
+    Index("flow_runs_by_root", "root_id"),
 )

@@ -21,7 +21,7 @@ class Sessions:
     async def begin(self, caller: Caller, seconds: float) -> str:
         """Returns the cookie."""
         cookie, now = token_urlsafe(32), time.time()
-        row = {"id": _id(cookie), "caller": caller.model_dump_json(), "expires_at": now + seconds}
+        row = {"id": hashed(cookie), "caller": caller.model_dump_json(), "expires_at": now + seconds}
 
         def write(connection: Connection) -> None:
             connection.execute(delete(sessions).where(sessions.c.expires_at < now))
@@ -31,7 +31,7 @@ class Sessions:
         return cookie
 
     async def caller(self, cookie: str) -> Caller:
-        return await self.holder(_id(cookie))
+        return await self.holder(hashed(cookie))
 
     async def holder(self, session: str) -> Caller:
         wanted = {"id": session, "now": time.time()}
@@ -41,11 +41,12 @@ class Sessions:
 
     async def end(self, cookie: str) -> None:
         def write(connection: Connection) -> None:
-            connection.execute(delete(sessions).where(sessions.c.id == _id(cookie)))
-            connection.execute(delete(claims).where(claims.c.holder == _id(cookie)))
+            connection.execute(delete(sessions).where(sessions.c.id == hashed(cookie)))
+            connection.execute(delete(claims).where(claims.c.holder == hashed(cookie)))
 
         await self._db.write(write)
 
 
-def _id(cookie: str) -> str:
-    return sha256(cookie.encode(errors="replace")).hexdigest()
+def hashed(secret: str) -> str:
+    """A cookie or a token is 256 random bits, so a slow hash would add nothing."""
+    return sha256(secret.encode(errors="replace")).hexdigest()

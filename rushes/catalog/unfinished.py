@@ -17,7 +17,7 @@ async def by_state(database: Database) -> dict[State, tuple[int, float]]:
         .where(assets.c.tenant.in_(select(usage.c.tenant)), assets.c.state.in_(STATES))
         .group_by(assets.c.state)
     )
-    rows = await database.read(lambda connection: connection.execute(query).all())
+    rows = await database.rows(query)
     return {State(state): (count, since) for state, count, since in rows}
 
 

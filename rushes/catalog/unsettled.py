@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, Connection, select, update
+from sqlalchemy import ColumnElement, select, update
 
 from rushes.catalog.database import Database
 from rushes.catalog.schema import assets
@@ -21,7 +21,7 @@ class Unsettled:
         """Their states, by id."""
         query = select(assets.c.id, assets.c.state).where(assets.c.check_at <= time.time())
         query = query.order_by(assets.c.check_at).limit(AT_ONCE)
-        return {row.id: row.state for row in await self._db.read(lambda connection: connection.execute(query).all())}
+        return {row.id: row.state for row in await self._db.rows(query)}
 
     async def checked(self, ids: Sequence[str], again_in: float = RECHECK_SECONDS) -> None:
         """One that has changed since it was due keeps the check that follows the change."""
@@ -39,8 +39,4 @@ class Unsettled:
         # Rows that are being saved are passed over: the save sets their check, and nothing waits or deadlocks.
         free = select(assets.c.id).where(*which).with_for_update(skip_locked=True)
         query = update(assets).where(assets.c.id.in_(free)).values(check_at=time.time() + seconds)
-
-        def write(connection: Connection) -> None:
-            connection.execute(query)
-
-        await self._db.write(write)
+        await self._db.execute(query)

@@ -37,7 +37,7 @@ def enqueue(database: Database, connection: Connection, asset: Asset, events: Se
     }
     payload |= {"flow": change.detail} if change.kind.startswith("flow_") else {}
     row = {
-        "id": f"msg_{int(change.at.timestamp() * 1000):011x}_{asset.id}_{asset.sequence:06d}",  # sorts by time
+        "id": f"msg_{int(change.at.timestamp() * 1e6):014x}_{asset.id}_{asset.sequence:06d}",  # sorts by time
         "asset_id": asset.id,
         "payload": json.dumps(payload),
         "status": "pending",
@@ -55,42 +55,44 @@ class Webhooks:
     async def add(self, tenant: str, url: str) -> Webhook:
         secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
         webhook = Webhook(id=f"wh_{secrets.token_hex(8)}", url=url, secret=secret)
-        await self._write(webhooks.insert().values(tenant=tenant, **webhook.model_dump()))
+        await self._db.execute(webhooks.insert().values(tenant=tenant, **webhook.model_dump()))
         return webhook
 
     async def of(self, tenant: str) -> list[Webhook]:
         query = select(webhooks.c.id, webhooks.c.url, webhooks.c.enabled).where(webhooks.c.tenant == tenant)
-        return [Webhook(**row) for row in await self._read(query.order_by(webhooks.c.id))]
+        return [Webhook(**row._asdict()) for row in await self._db.rows(query.order_by(webhooks.c.id))]
 
     async def remove(self, webhook_id: str) -> None:
-        await self._write(delete(webhooks).where(webhooks.c.id == webhook_id))
+        await self._db.execute(delete(webhooks).where(webhooks.c.id == webhook_id))
 
     async def enable(self, webhook_id: str, enabled: bool) -> None:
-        await self._write(update(webhooks).where(webhooks.c.id == webhook_id).values(enabled=enabled))
+        await self._db.execute(update(webhooks).where(webhooks.c.id == webhook_id).values(enabled=enabled))
 
     async def deliveries(self, webhook_id: str, status: str | None, before: str | None, limit: int) -> list[Delivery]:
         query = select(deliveries).where(deliveries.c.webhook_id == webhook_id).order_by(deliveries.c.id.desc())
         query = query.where(deliveries.c.status == status) if status else query
         query = query.where(deliveries.c.id < before) if before else query
-        return [_delivery(row) for row in await self._read(query.limit(limit))]
+        return [_delivery(row) for row in await self._db.rows(query.limit(limit))]
 
     async def resend(self, webhook_id: str, delivery_id: str) -> Delivery:
         again = _change(webhook_id, delivery_id).values(status="pending", attempts=0, due_at=time.time(), ended_at=None)
-        if not delivery_id.isprintable() or not (rows := await self._write(again.returning(deliveries))):
+        if not delivery_id.isprintable() or not (rows := await self._db.execute(again.returning(deliveries))):
             raise RushesError(Code.NOT_FOUND, "There is no such delivery.")
         return _delivery(rows[0])
 
     async def with_work(self) -> list[Webhook]:
         """With their secrets."""
         due = exists().where(deliveries.c.webhook_id == webhooks.c.id, deliveries.c.due_at <= time.time())
-        return [Webhook(**row) for row in await self._read(select(webhooks).where(webhooks.c.enabled, due))]
+        return [
+            Webhook(**row._asdict()) for row in await self._db.rows(select(webhooks).where(webhooks.c.enabled, due))
+        ]
 
     async def claim(self, webhook_id: str, count: int, seconds: float) -> list[Delivery]:
         """Deliveries that are due. Other couriers leave them alone for that long."""
         due = (deliveries.c.webhook_id == webhook_id) & (deliveries.c.due_at <= time.time())
         first = select(deliveries.c.id).where(due).order_by(deliveries.c.due_at).limit(count)
         leased = update(deliveries).where(due, deliveries.c.id.in_(first)).values(due_at=time.time() + seconds)
-        return [_delivery(row) for row in await self._write(leased.returning(deliveries))]
+        return [_delivery(row) for row in await self._db.execute(leased.returning(deliveries))]
 
     async def record(self, webhook_id: str, delivery: Delivery, result: str, taken: bool, retry: float | None) -> None:
         now, ended = time.time(), taken or retry is None
@@ -101,20 +103,10 @@ class Webhooks:
             "due_at": None if ended else now + (retry or 0),
             "ended_at": now if ended else None,
         }
-        await self._write(_change(webhook_id, delivery.id).values(outcome))
+        await self._db.execute(_change(webhook_id, delivery.id).values(outcome))
 
     async def prune(self) -> None:
-        await self._write(delete(deliveries).where(deliveries.c.ended_at < time.time() - _KEPT_SECONDS))
-
-    async def _read(self, query: Any) -> Any:
-        return await self._db.read(lambda connection: connection.execute(query).mappings().all())
-
-    async def _write(self, statement: Any) -> Any:
-        def write(connection: Connection) -> Any:
-            result = connection.execute(statement)
-            return result.mappings().all() if result.returns_rows else None
-
-        return await self._db.write(write)
+        await self._db.execute(delete(deliveries).where(deliveries.c.ended_at < time.time() - _KEPT_SECONDS))
 
 
 def _change(webhook_id: str, delivery_id: str) -> Any:
@@ -122,5 +114,5 @@ def _change(webhook_id: str, delivery_id: str) -> Any:
 
 
 def _delivery(row: Any) -> Delivery:
-    due = None if row["due_at"] is None else datetime.fromtimestamp(row["due_at"], UTC)
-    return Delivery.model_validate({**row, "payload": json.loads(row["payload"]), "next_attempt_at": due})
+    due = None if row.due_at is None else datetime.fromtimestamp(row.due_at, UTC)
+    return Delivery.model_validate({**row._asdict(), "payload": json.loads(row.payload), "next_attempt_at": due})

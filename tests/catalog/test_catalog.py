@@ -1,6 +1,8 @@
 import asyncio
 import os
+import sqlite3
 import threading
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import psycopg
@@ -15,6 +17,7 @@ from rushes.catalog.catalog import Catalog
 from rushes.catalog.database import Database, upgrade
 from rushes.model.asset import Asset, Event, Intake, Problem
 from rushes.model.caller import Caller
+from rushes.model.errors import RushesError
 from rushes.model.flow_run import RunQuery, Value
 from rushes.model.flow_work import Order, Place
 from rushes.model.ids import new_id
@@ -23,6 +26,7 @@ from rushes.model.requests import Query
 from rushes.model.state import State
 from tests.support.servers import postgres
 from tests.support.stack import refusal
+from workers.devserver import free_port
 
 NOW = datetime.now(UTC)
 CHANGE = (Event(at=NOW, kind="state"),)
@@ -64,6 +68,40 @@ async def test_the_migrations_build_the_schema(url):
     assert await database.read(lambda c: compare_metadata(MigrationContext.configure(c), schema.metadata)) == []
     assert await database.read(lambda c: MigrationContext.configure(c).get_current_revision()) == schema.VERSION
     database.engine.dispose()
+
+
+async def test_a_new_file_is_opened_while_another_process_is_making_it(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "catalog.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        opening = asyncio.create_task(Catalog.open(f"sqlite:///{tmp_path}/catalog.db"))
+        assert not (await asyncio.wait([opening], timeout=0.2))[0]
+    (await opening).close()
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ("catalog.db", "write it as"),
+        ("sqlite://", "write it as"),
+        ("mysql://me:s3cret@127.0.0.1/rushes", "write it as"),
+        ("postgresql://me:s3cret@127.0.0.1:x/rushes", "write it as"),
+        ("postgres://me:s3cret@127.0.0.1:{port}/rushes", "Connection refused"),
+        ("sqlite:///{text}", "not a database"),
+        ("sqlite:///{text}/catalog.db", "File exists"),
+    ],
+)
+async def test_a_catalog_that_cannot_be_opened_says_why(tmp_path, given, cause):
+    (text := tmp_path / "notes.txt").write_text("Not a catalog. " * 20)
+    with pytest.raises(RushesError, match=cause) as caught:
+        await Catalog.open(given.format(text=text, port=free_port()))
+    assert "s3cret" not in caught.value.message
+
+
+async def test_notes_of_one_millisecond_are_all_delivered(catalog):
+    asset, hook = await add(catalog), await catalog.webhooks.add("a", "https://example.com")
+    for microsecond in (100, 100, 200):
+        await catalog.assets.note(asset, Event(at=NOW.replace(microsecond=microsecond), kind="flow_waiting"))
+    assert len(await catalog.webhooks.claim(hook.id, 9, 30)) == 2
 
 
 async def test_a_save_is_harmless_twice_and_refused_when_overtaken(catalog):
