@@ -38,7 +38,10 @@ class Database:
             event.listen(self.engine, "connect", _prepare_sqlite)
         else:
             parsed = parsed.set(drivername="postgresql+psycopg", query={**_POSTGRES_TIMEOUTS, **parsed.query})
-            self.engine = create_engine(parsed, pool_pre_ping=True)
+            try:
+                self.engine = create_engine(parsed, pool_pre_ping=True)
+            except ImportError:
+                raise _unusable("PostgreSQL needs the extra rushes[postgres].") from None
             event.listen(self.engine, "connect", _prepare_postgres)
 
     async def read(self, work: Callable[[Connection], T]) -> T:

@@ -1,6 +1,7 @@
 import asyncio
 import os
 import sqlite3
+import sys
 import threading
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -95,6 +96,12 @@ async def test_a_catalog_that_cannot_be_opened_says_why(tmp_path, given, cause):
     with pytest.raises(RushesError, match=cause) as caught:
         await Catalog.open(given.format(text=text, port=free_port()))
     assert "s3cret" not in caught.value.message
+
+
+async def test_postgresql_without_its_driver_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "psycopg", None)
+    with pytest.raises(RushesError, match=r"rushes\[postgres\]"):
+        await Catalog.open(f"postgresql://127.0.0.1:{free_port()}/rushes")
 
 
 async def test_notes_of_one_millisecond_are_all_delivered(catalog):
