@@ -120,6 +120,14 @@ async def test_a_playlist_that_stands_still_is_gone_and_one_that_starts_over_is_
     assert stretches(await deck.file()) == [range(90), range(90)]
 
 
+async def test_another_stream_is_recorded_from_its_start_and_a_new_signature_repeats_nothing(site, deck, tmp_path):
+    async with site() as url:
+        (tmp_path / "other.m3u8").write_text((tmp_path / "index.m3u8").read_text())
+        for each in (url, f"{url}?signature=new", url.replace("index", "other")):
+            await deck.record(each)
+    assert stretches(await deck.file()) == [range(90), range(90)]
+
+
 async def test_a_playlist_that_lists_only_gaps_is_not_followed_for_ever(site, deck, monkeypatch):
     monkeypatch.setattr(hls, "_STALE", 0.4)
     numbers = iter(range(1000))

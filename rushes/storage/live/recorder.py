@@ -35,6 +35,7 @@ async def record(
     ending: Ending = "stopped"
     if not intake.uploaded:
         address = stream_address((await source.store.get(intake.link)).decode(), guard)
+        tape.tune(address)
         try:
             ending = await _keep_connected(address, guard, runner, tape, terms.wait_seconds)
         except RushesError as error:

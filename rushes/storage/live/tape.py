@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+import zlib
 from collections.abc import AsyncIterator, Callable
 from typing import Self
 
@@ -10,6 +11,7 @@ from rushes.media.splice import PACKET, Position, Splicer
 from rushes.model import limits
 from rushes.model.asset import Intake
 from rushes.model.recording import Ending
+from rushes.storage.live.address import Address
 from rushes.storage.source import PART, Source
 
 # A null packet, which every demuxer skips. So the mark is stored with its frames, or not at all.
@@ -19,6 +21,7 @@ _LONGEST_PAUSE = 5  # seconds between parts, which is the most that a worker's d
 
 class Mark(Position):
     segment: int | None = None  # of HLS, the next one
+    stream: int = 0  # whose number that is
 
 
 class Over(Exception):
@@ -45,6 +48,12 @@ class Tape:
         on_mark(mark)
         return cls(source, stored.size, mark, intake, on_mark)
 
+    def tune(self, address: Address) -> None:
+        """Another stream has numbers of its own. Another query is likely the same stream, with a new signature."""
+        stream = zlib.crc32(f"{address.host}:{address.port}{address.path}".encode())
+        if stream != self.mark.stream:
+            self.mark = self.mark.replace(segment=None, stream=stream)
+
     def splicer(self, after_break: bool) -> Splicer:
         if self.mark.seconds >= self._seconds:
             raise Over("limit")
@@ -58,7 +67,7 @@ class Tape:
             raise Over("limit" if self._room == limits.SOURCE_BYTES else "quota")
         self._waiting.append(frames)
         self._size += len(frames)
-        self.mark = Mark(**dict(splicer.position) | {"segment": segment})
+        self.mark = Mark(**dict(splicer.position) | {"segment": segment, "stream": self.mark.stream})
         if splicer.full:
             raise Over("limit")
         # Longer parts as it goes on, so that a day's are not too many to list.
