@@ -3,14 +3,14 @@
 import hashlib
 import secrets
 from collections.abc import AsyncGenerator
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 
 from rushes.media.reader import Readable
 from rushes.model.base import Model
 from rushes.model.errors import Code, RushesError
 from rushes.storage.joined import Joined
 from rushes.storage.source import Source
-from rushes.storage.store import Entry, Missing
+from rushes.storage.store import Entry
 
 
 class Tail(Model):
@@ -90,8 +90,7 @@ async def remember(source: Source, begun: Begun) -> None:
 
 async def open_source(source: Source, whole: bool) -> Readable:
     arrived = await source.arrived()
-    with suppress(Missing):
-        if not whole and (tail := (await source.store.load(f"{source.folder}/begun.json", Begun)).tail):
-            stored = Entry(f"{source.folder}/tail-{tail.sha256}", tail.size)
-            return Partial(arrived, Joined(source.store, [stored]), tail.offset)
-    return arrived
+    if whole or not (begun := await recall(source)) or not (tail := begun.tail):
+        return arrived
+    stored = Entry(f"{source.folder}/tail-{tail.sha256}", tail.size)
+    return Partial(arrived, Joined(source.store, [stored]), tail.offset)

@@ -15,6 +15,7 @@ from rushes.model.revision import Stored
 from rushes.storage.store import BLOCK, Entry, Headers, Missing, Store
 
 _NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG)
+_COMMIT_TRIES = 5
 
 
 class FolderStore(Store):
@@ -92,7 +93,7 @@ class FolderStore(Store):
 
     async def list(self, folder: str) -> list[Entry]:
         def walk() -> Iterator[Entry]:
-            for parent, _, names in os.walk(self.path(folder) if folder else self.root):
+            for parent, _, names in os.walk(self.path(folder) if folder else self.root, onerror=_unless_missing):
                 for path in (Path(parent, name) for name in names if not name.startswith(".")):
                     with suppress(FileNotFoundError):  # deleted since it was listed
                         yield Entry(path.relative_to(self.root).as_posix(), path.stat().st_size)
@@ -137,9 +138,22 @@ class FolderStore(Store):
         file.flush()
         os.fsync(file.fileno())
         path = self.path(key)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        move(file.name, path)
+        for tries_left in reversed(range(_COMMIT_TRIES)):
+            try:
+                with suppress(FileExistsError):  # or `create` would take it for the object's
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                move(file.name, path)
+                break
+            except FileNotFoundError:  # a delete found the folder still empty, and removed it
+                if not tries_left:
+                    raise
         _sync(path.parent)
+
+
+def _unless_missing(error: OSError) -> None:
+    """A folder that cannot be read is not an empty one: a takedown or an erasure would pass over it."""
+    if error.errno not in _NO_SUCH_FILE:
+        raise error
 
 
 def _sync(*folders: Path) -> None:

@@ -45,8 +45,9 @@ class Guard:
             return self._check_s3(text)
         try:
             url = URL(text)
+            (url.host or "").encode("idna")  # as the look-up will
         except ValueError:
-            url = URL()
+            raise RushesError(Code.SOURCE_NOT_ALLOWED, "The URL's host or port is not valid.") from None
         if url.scheme not in ("http", "https") or not url.host:
             hint = " For a live stream, use `rushes record`." if url.scheme in ("rtmp", "rtmps", "srt") else ""
             raise RushesError(Code.SOURCE_NOT_ALLOWED, f"A source URL starts with http://, https:// or s3://.{hint}")

@@ -56,8 +56,11 @@ class FolderInbox(Inbox):
         self._root, self._taken = root, taken
 
     async def files(self) -> list[Dropped]:
-        if not self._root.is_dir():
-            raise RushesError(Code.SOURCE_NOT_FOUND, f"The watched folder {self._root} does not exist.")
+        try:
+            os.scandir(self._root).close()  # a walk takes what it may not read for empty
+        except OSError as error:
+            message = f"The watched folder {self._root} cannot be read: {error.strerror}."
+            raise RushesError(Code.SOURCE_NOT_FOUND, message) from None
         return await asyncio.to_thread(lambda: list(self._walk()))
 
     def _walk(self) -> Iterator[Dropped]:

@@ -81,8 +81,7 @@ class Stores:
 
     def published_url(self, asset_id: str, gateway_url: str) -> str:
         """Where viewers read the asset's public store."""
-        name = store_of(asset_id)
-        own = self.named[name].public_url if name in self.named else self.public_url
+        own = self.named.get(store_of(asset_id), self).public_url
         return (own or f"{gateway_url}/media").rstrip("/")
 
     async def close(self) -> None:

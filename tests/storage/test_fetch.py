@@ -146,6 +146,8 @@ def test_the_check_lets_public_and_allowed_addresses_through():
         "ftp://example.com/a",
         "http://",
         "http://[::1]/",
+        "http://xn--a/",
+        "http://two..dots/",
         "s3://media/other/a",
         "s3://media/inbox2/a",
         "s3://media/inbox/../other/a",

@@ -10,6 +10,7 @@ from rushes.model.config import S3Access, Watch
 from rushes.model.errors import Code, RushesError
 from rushes.storage import ahead
 from rushes.storage.folder import FolderStore
+from rushes.storage.inbox import FolderInbox
 from rushes.storage.s3 import S3Store
 from rushes.storage.s3_inbox import S3Inbox
 from rushes.storage.source import PART, Digest, Source
@@ -84,6 +85,26 @@ async def test_a_key_cannot_leave_the_folder(tmp_path):
     for key in ("../secret", str(tmp_path / "secret"), "a/../../secret", "a\0"):
         with pytest.raises(Missing):
             await FolderStore(tmp_path / "store").get(key)
+
+
+async def test_a_folder_that_cannot_be_read_is_not_taken_for_empty(tmp_path):
+    (tmp_path / "a").symlink_to("a")
+    for call in (FolderStore(tmp_path).clear("a"), FolderInbox(tmp_path / "a", None).files()):
+        with pytest.raises(RushesError, match="Too many levels"):
+            await call
+
+
+async def test_a_write_outlasts_a_delete_that_removes_its_empty_folder(tmp_path, monkeypatch):
+    store, deletes = FolderStore(tmp_path), [(tmp_path / "a").rmdir]
+
+    def link(draft, path, real=os.link):
+        if deletes:
+            deletes.pop()()
+        real(draft, path)
+
+    monkeypatch.setattr(os, "link", link)
+    assert await store.create("a/b", b"kept")
+    assert await store.get("a/b") == b"kept"
 
 
 async def test_a_source_keeps_what_came_before_a_break_and_reads_across_parts(store):
