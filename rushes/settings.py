@@ -108,7 +108,7 @@ class Settings(BaseSettings):
     def local_stack(self) -> LocalStack | None:
         try:
             return LocalStack.model_validate_json(self.stack_file.read_bytes())
-        except FileNotFoundError:
+        except (FileNotFoundError, ValidationError):  # `rushes up` writes it anew
             return None
 
     def gateway_url(self) -> str:
