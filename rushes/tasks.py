@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -44,6 +45,12 @@ async def first_of(*jobs: Awaitable[Any]) -> Any:
         raise
     await stop()
     return first.result()
+
+
+async def wait_at_most(seconds: float, job: Awaitable[object]) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await job
 
 
 async def bounded(items: Iterable[T], width: int, work: Callable[[T], Awaitable[R]]) -> list[R]:

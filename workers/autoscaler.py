@@ -4,7 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import Mapping
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from datetime import UTC, datetime
 
 import structlog
@@ -19,7 +19,7 @@ from rushes.model.errors import RushesError
 from rushes.model.fleet import QueueLoad, Scaling
 from rushes.model.names import FETCH_QUEUE, Queue
 from rushes.settings import Settings
-from rushes.tasks import together
+from rushes.tasks import together, wait_at_most
 from workers.monitor import monitor
 from workers.supervisor import Supervisor
 
@@ -44,9 +44,7 @@ class Autoscaler:
                 loads[Queue.IO] = _busier(loads[Queue.IO], loads[FETCH_QUEUE])
                 if not stop.is_set():
                     self._apply(loads)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_EVERY_SECONDS if self._fresh else 5):
-                    await stop.wait()
+            await wait_at_most(_EVERY_SECONDS if self._fresh else 5, stop.wait())
 
     def _apply(self, loads: Mapping[str, QueueLoad]) -> None:
         for queue, rule in self._rules.items():

@@ -22,6 +22,7 @@ from rushes.lifeline import Lifeline
 from rushes.model.base import parse
 from rushes.model.errors import Code, RushesError
 from rushes.model.flow_run import FlowRun, NewRun
+from rushes.model.names import IDLE_PRIORITY
 from rushes.model.profile import Profile, Trim, named_profile
 from rushes.settings import Settings
 from rushes.storage import layout
@@ -29,8 +30,6 @@ from rushes.storage.footage import store_file
 from rushes.storage.stores import Stores
 from workers import toolchain
 from workers.scratch import locked, scratch_folder
-
-_IDLE = 5
 
 
 @dataclass(frozen=True)
@@ -93,7 +92,7 @@ async def run_experiment(settings: Settings, experiment: Experiment) -> Report:
         for title, path in experiment.sources.items():
             held.push_async_callback(stores.private.clear, layout.asset(stored[title]))
             await store_file(stores.private, stored[title], path)
-        run = await client.start_flow(NewRun(flow="lab", files={"lab": flow}, input=given, priority=_IDLE))
+        run = await client.start_flow(NewRun(flow="lab", files={"lab": flow}, input=given, priority=IDLE_PRIORITY))
         try:
             run = await client.wait_for_run(run.id, _Progress())
         except asyncio.CancelledError:

@@ -21,6 +21,8 @@ from temporalio.worker import (
     WorkerTuner,
 )
 
+from rushes.tasks import wait_at_most
+
 log = structlog.get_logger()
 # A poll that is not answered in this time has found its queue empty, and leaves the slot to the other queues.
 # It cannot be called back, so if a task does come for it, that runs as one too many.
@@ -57,9 +59,7 @@ class Slots:
     async def reserve(self, supplier: "_Supplier") -> _Permit:
         while not self._has_room(supplier):
             self._freed.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(1 if self._short_of else _ANSWER_SECONDS):
-                    await self._freed.wait()
+            await wait_at_most(1 if self._short_of else _ANSWER_SECONDS, self._freed.wait())
         self._permits.add(permit := _Permit(supplier, time.monotonic()))
         return permit
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import signal
 import sys
 import time
 from collections.abc import Mapping, Sequence
@@ -13,7 +12,7 @@ import structlog
 
 from rushes.lifeline import Lifeline
 from rushes.settings import Settings
-from rushes.tasks import together
+from rushes.tasks import first_of, together, wait_at_most
 
 log = structlog.get_logger()
 _LONGEST_PAUSE = 30  # between starts of a worker that keeps dying
@@ -73,9 +72,7 @@ class Supervisor:
                 pause = 0.25 if time.monotonic() - started > _LONGEST_PAUSE else min(2 * pause or 0.25, _LONGEST_PAUSE)
                 log.error("a worker ended; starting another", queues=child.queues, cause=cause, in_seconds=pause)
                 self.restarts += 1
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(pause):
-                        await child.stop.wait()
+                await wait_at_most(pause, child.stop.wait())
         del self._children[child]
 
     async def _run(self, child: Child, environment: Mapping[str, str]) -> int:
@@ -89,15 +86,12 @@ class Supervisor:
             )
             lifeline.tie(process.pid)
             child.pid = process.pid
-            waits = [asyncio.create_task(process.wait()), asyncio.create_task(child.stop.wait())]
             try:
-                await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
-                with suppress(ProcessLookupError, TimeoutError):
-                    process.send_signal(signal.SIGTERM)
-                    async with asyncio.timeout(self._settings.grace_seconds + _EXIT_SECONDS):
-                        await process.wait()
+                await first_of(process.wait(), child.stop.wait())
+                with suppress(ProcessLookupError):
+                    process.terminate()
+                await wait_at_most(self._settings.grace_seconds + _EXIT_SECONDS, process.wait())
             finally:
-                waits[1].cancel()
                 with suppress(ProcessLookupError):
                     process.kill()
-            return await waits[0]
+            return await process.wait()
