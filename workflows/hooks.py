@@ -22,7 +22,7 @@ from workflows import revising
 from workflows.flows.actions import run_flow
 from workflows.flows.effects import actor_of
 from workflows.flows.failures import is_fatal, problem_in
-from workflows.record import Record, event
+from workflows.record import Record, decision_event, event
 from workflows.steps import failure
 
 _ANNOUNCED: dict[State, Hook] = {
@@ -110,8 +110,7 @@ class Hooks:
         if verdicts.reject:
             why = {"reason": verdicts.reject, "reason_code": code}
             decision = Decision(approved=False, revision=revision or "", actor=actor, **why)
-            decided = event("decision", actor, **decision.model_dump(exclude={"actor"}))
-            await revising.reject(record, decision, *events, decided)
+            await revising.reject(record, decision, *events, decision_event(decision))
         elif events:
             await record.change(*events)
         return not verdicts.reject

@@ -15,7 +15,7 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 
 from activities.record import RecordActivities
-from rushes.model.asset import Asset, Event
+from rushes.model.asset import Asset, Decision, Event
 from rushes.model.errors import Code
 from rushes.model.job import Job, Save
 from rushes.model.names import Queue
@@ -135,6 +135,10 @@ class Record:
 
 def event(kind: str, actor: str | None = None, **detail: Any) -> Event:
     return Event(at=workflow.now(), kind=kind, actor=actor, detail=detail)
+
+
+def decision_event(decision: Decision, kind: str = "decision", **more: Any) -> Event:
+    return event(kind, **decision.model_dump(), **more)
 
 
 def _details(asset: Asset) -> str:

@@ -10,7 +10,7 @@ from rushes.model.names import POLICY_ACTOR, TEMPORAL_OPERATOR
 from rushes.model.policy import ReviewPolicy
 from rushes.model.state import State
 from workflows import revising
-from workflows.record import Record, event
+from workflows.record import Record, decision_event, event
 from workflows.steps import failure, within
 
 
@@ -61,7 +61,7 @@ class Review:
         flags = tuple(filter(None, [record.asset.flag("reported"), flag, record.job.second_review]))
         if self._policy.when == "none" and not flags and not record.job.needs_person:
             decision = Decision(approved=True, revision=revision, actor=POLICY_ACTOR, reason="No review is needed.")
-            said = event("decision", POLICY_ACTOR, **decision.model_dump(exclude={"actor"}))
+            said = decision_event(decision)
             record.job = record.job.replace(source_fixed=True)
             await record.enter(State.PUBLISHING, said, decision=decision, approvals=(), approvals_needed=0, **made)
         else:
@@ -99,16 +99,15 @@ class Review:
         """Count the decision, or return why not. Either way it is recorded."""
         record = self._record
         await record.ready()
-        said = decision.model_dump(exclude={"actor"})
         if refusal := self._refusal(decision, raw):
-            await record.change(event("decision_ignored", decision.actor, **said, why=refusal.message))
+            await record.change(decision_event(decision, "decision_ignored", why=refusal.message))
             return refusal
-        decided = event("decision", decision.actor, **said)
+        decided = decision_event(decision)
         approvals = (*record.asset.approvals, Act(actor=decision.actor, at=workflow.now(), reason=decision.reason))
         if not decision.approved:
             await revising.reject(record, decision, decided)
         elif len(approvals) < record.job.approvers:
-            await record.change(event("approval", decision.actor, **said), approvals=approvals)
+            await record.change(decision_event(decision, "approval"), approvals=approvals)
         else:
             record.job = record.job.replace(source_fixed=True)
             flags = revising.answer_report(record)
