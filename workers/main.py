@@ -163,7 +163,7 @@ async def worker(
     settings, queues = _settings(), [*(queue or ()), *(more or ())] or list(map(str, Queue))
     check_queues([*queues, *(name for name in settings.queue_rates if name != FETCH_QUEUE)])
     client, stop = traced(await connect(settings), "worker"), on_stop_signal()
-    async with monitored_worker(settings, client, stop) as client:
+    async with monitored_worker(settings, client, queues, stop) as client:
         await work(settings, client, queues, stop)
 
 
@@ -180,7 +180,7 @@ async def gateway(
 
     settings = _settings()
     with listen(host, port) as listener:
-        settings.url = settings.url or f"http://{host}:{listener.getsockname()[1]}"
+        settings.url = settings.url or f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         client = traced(await connect(settings), "gateway")
         await register_attributes(client)
         async with opened(settings) as (stores, catalog):

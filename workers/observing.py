@@ -2,14 +2,16 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from functools import partial
 
 from temporalio.client import Client
 from temporalio.plugin import SimplePlugin
 
+from rushes.fleet import capacity
 from rushes.gateway.service import Service
+from rushes.model.pools import encodes
 from rushes.settings import Settings
 from rushes.telemetry.health import gateway_readiness, temporal_check, tried
 from workers.supervisor import Supervisor
@@ -37,7 +39,9 @@ def monitored_gateway(service: Service, supervisor: Supervisor | None = None) ->
 
 
 @asynccontextmanager
-async def monitored_worker(settings: Settings, client: Client, stop: asyncio.Event) -> AsyncIterator[Client]:
+async def monitored_worker(
+    settings: Settings, client: Client, queues: Collection[str], stop: asyncio.Event
+) -> AsyncIterator[Client]:
     """Gives the client to build its workers on."""
     if not settings.monitor:
         yield client
@@ -45,19 +49,20 @@ async def monitored_worker(settings: Settings, client: Client, stop: asyncio.Eve
     from rushes.telemetry.steps import StepMetrics
     from workers.monitor import monitor
 
-    queues = 0
+    served = 0
 
     @asynccontextmanager
     async def serving_a_queue() -> AsyncIterator[None]:
-        nonlocal queues
-        queues += 1
+        nonlocal served
+        served += 1
         try:
             yield
         finally:
-            queues -= 1
+            served -= 1
 
     async def readiness() -> dict[str, bool]:
-        return {"polling": queues > 0 and not stop.is_set(), **await tried({"temporal": temporal_check(client)})}
+        found = {"polling": served > 0 and not stop.is_set(), **await tried({"temporal": temporal_check(client)})}
+        return found | (capacity.room(settings, settings.scratch_root) if served and any(map(encodes, queues)) else {})
 
     config = client.config()
     config["plugins"] = [SimplePlugin("monitor", interceptors=[StepMetrics()], run_context=serving_a_queue)]

@@ -45,13 +45,16 @@ def free_memory(root: Path = _ROOT) -> int:
     return min(free)
 
 
+def room(settings: Settings, scratch: Path, starting: int = 0) -> dict[str, bool]:
+    """Whether the host has enough of each for another task. Those that are `starting` have yet to claim memory."""
+    return {
+        "disk": not settings.min_free_disk or shutil.disk_usage(scratch).free >= settings.min_free_disk,
+        "memory": not settings.min_free_memory or free_memory() >= settings.min_free_memory * (1 + starting),
+    }
+
+
 def shortage(settings: Settings, scratch: Path, starting: int) -> str | None:
-    """Why the host should take no more. The tasks that are `starting` have yet to claim their memory."""
-    if settings.min_free_disk and shutil.disk_usage(scratch).free < settings.min_free_disk:
-        return "disk"
-    if settings.min_free_memory and free_memory() < settings.min_free_memory * (1 + starting):
-        return "memory"
-    return None
+    return next((name for name, enough in room(settings, scratch, starting).items() if not enough), None)
 
 
 def _memory_limits(root: Path) -> Iterator[tuple[Path, int]]:

@@ -1,11 +1,17 @@
 """Slots, pools and draining."""
 
 import asyncio
+import json
 
 from rushes.fleet import capacity
+from rushes.settings import Address
+from rushes.temporal import connect_local
 from tests.support import judge
 from tests.support.fleet import ONE_SECOND_CHUNKS, host, queued, taken
 from tests.support.stack import RUSHES, eventually, program
+from workers.devserver import free_port
+from workers.observing import monitored_worker
+from workers.roles import work
 
 IN_POOL = {**ONE_SECOND_CHUNKS, "pool": "studio"}
 
@@ -59,6 +65,25 @@ async def test_a_host_that_is_short_of_memory_takes_no_more(stack, chunks, short
             await eventually(lambda: len(looks) >= 4)
             assert chunks == [first] and first.outcome == "made"
         await stack.reach(asset, "in_review")
+
+
+async def test_a_host_that_is_short_of_disk_is_not_ready(stack):
+    settings = stack.settings.model_copy(update={"monitor": Address("127.0.0.1", free_port()), "min_free_disk": 2**62})
+    stop, url = asyncio.Event(), f"http://127.0.0.1:{settings.monitor.port}/readyz"
+
+    async def polling():
+        return json.loads((reply := await stack.http("GET", url, None)).body)["polling"] and reply
+
+    async with monitored_worker(settings, await connect_local(stack.temporal_address), ["pool-a"], stop) as client:
+        working = asyncio.create_task(work(settings, client, ["pool-a"], stop))
+        try:
+            reply = await eventually(polling)
+            assert (reply.status, json.loads(reply.body)["disk"]) == (503, False)
+            settings.min_free_disk = 1
+            assert (await polling()).status == 200
+        finally:
+            stop.set()
+            await working
 
 
 async def test_a_draining_host_finishes_what_fits_and_hands_the_rest_back_at_once(stack, chunks, short):

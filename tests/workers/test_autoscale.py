@@ -150,7 +150,7 @@ async def test_every_process_is_healthy_and_ready(site, asset):
     [found] = (await get(f"{site.monitor}/targets"))[1]
     assert len(found["targets"]) == 3
     for target in found["targets"]:
-        await answers(f"http://{target}/readyz", 200, {"polling": True, "temporal": True})
+        await answers(f"http://{target}/readyz", 200)
     for url in (site.url, site.monitor, f"http://127.0.0.1:{site.ports[0]}"):
         await answers(f"{url}/healthz", 200)
         await answers(f"{url}/readyz", 200)
