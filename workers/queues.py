@@ -13,6 +13,7 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxR
 
 from activities.fleet import FleetActivities
 from activities.flows import FlowActivities
+from activities.foreach import ForeachActivities
 from activities.harness import Harness
 from activities.ingest import IngestActivities
 from activities.lease import BEAT_SECONDS
@@ -63,6 +64,7 @@ async def build_workers(
                     FleetActivities(client),
                     RecordActivities(catalog),
                     FlowActivities(catalog, stores, Runs(client, catalog)),
+                    ForeachActivities(stores),
                 ),
                 "no_remote_activities": True,
                 # How long a signal waits for a worker that has died.

@@ -9,8 +9,11 @@ from temporalio.common import RawValue
 
 from rushes.catalog.catalog import Catalog
 from rushes.catalog.unsettled import AT_ONCE
+from rushes.gateway.flow_runs import FlowRuns
 from rushes.gateway.runs import Runs
 from rushes.model import names
+from rushes.model.errors import Code, RushesError
+from rushes.model.flow_work import FLOW_WORKFLOW
 from rushes.model.state import State
 from rushes.temporal import STAGE
 
@@ -46,10 +49,8 @@ async def restart_lost_runs(client: Client, catalog: Catalog) -> None:
 
 async def notice_terminations(client: Client, catalog: Catalog) -> None:
     """Runs that an operator has ended, and those that this release could not replay."""
-    since = (datetime.now(UTC) - _LOOK_BACK).isoformat()
-    query = f"WorkflowType = '{names.ASSET_WORKFLOW}' AND CloseTime > '{since}' AND (ExecutionStatus = 'Terminated'"
-    query += f" OR (ExecutionStatus = 'Failed' AND {STAGE.name} != '{State.FAILED}'))"
-    ended = [run async for run in client.list_workflows(query, rpc_timeout=_PATIENCE)]
+    unmeant = f"ExecutionStatus = 'Terminated' OR (ExecutionStatus = 'Failed' AND {STAGE.name} != '{State.FAILED}')"
+    ended = await _lately_closed(client, names.ASSET_WORKFLOW, unmeant)
     for run in ended:
         # Nobody says twice that an upload is whole. A decision that a termination overtook can be sent again.
         if run.status == WorkflowExecutionStatus.FAILED or run.typed_search_attributes.get(STAGE) == State.UPLOADING:
@@ -58,6 +59,23 @@ async def notice_terminations(client: Client, catalog: Catalog) -> None:
             except Exception:
                 log.exception("signals not passed on", asset=run.id)
     await catalog.unsettled.doubt([run.id for run in ended])
+
+
+async def notice_lost_flows(client: Client, catalog: Catalog) -> None:
+    """Runs of flows that have ended like that, and so could not record it."""
+    flows = FlowRuns(Runs(client, catalog), catalog)
+    for closed in await _lately_closed(client, FLOW_WORKFLOW, "ExecutionStatus IN ('Terminated', 'Failed')"):
+        try:
+            await flows.live(await catalog.flow_runs.get(closed.id))
+        except RushesError as error:
+            if error.code != Code.NOT_FOUND:  # or else it has been deleted
+                raise
+
+
+async def _lately_closed(client: Client, workflow: str, condition: str) -> list[WorkflowExecution]:
+    since = (datetime.now(UTC) - _LOOK_BACK).isoformat()
+    query = f"WorkflowType = '{workflow}' AND CloseTime > '{since}' AND ({condition})"
+    return [run async for run in client.list_workflows(query, rpc_timeout=_PATIENCE)]
 
 
 async def _pass_on_signals(client: Client, catalog: Catalog, run: WorkflowExecution) -> None:

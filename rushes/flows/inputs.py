@@ -3,12 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from jsonschema import Draft202012Validator
-from referencing import Registry
-from referencing.exceptions import Unresolvable
-
 from rushes.flows.expressions import Path, expressions_in
-from rushes.flows.functions.schemas import check_schema
+from rushes.flows.functions.schemas import check_schema, errors_in
 from rushes.model.errors import Code, RushesError
 from rushes.model.flow import Flow
 
@@ -19,13 +15,7 @@ _OF_THE_WHOLE = {"anyOf", "oneOf", "not", "enum", "const", "contains", "uniqueIt
 def misfits(schema: dict[str, Any], given: Any, template: bool = False) -> Iterator[tuple[Path, str]]:
     """In a template, whatever an expression gives may fit."""
     unknown = [path for path, _ in expressions_in(given)] if template else []
-    try:
-        # With a registry of its own, it fetches no schema that a $ref names.
-        errors = list(Draft202012Validator(schema, registry=Registry()).iter_errors(given))
-    except (Unresolvable, RecursionError):
-        yield (), "its schema has a $ref that leads nowhere"
-        return
-    for error in errors:
+    for error in errors_in(schema, given):
         path = tuple(error.absolute_path)
         if path in unknown or (error.validator in _OF_THE_WHOLE and any(each[: len(path)] == path for each in unknown)):
             continue

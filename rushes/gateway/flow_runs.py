@@ -14,9 +14,9 @@ from temporalio.common import (
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
-from rushes.catalog.flow_runs import RunRecords
+from rushes.catalog.catalog import Catalog
 from rushes.gateway.runs import Runs, answering
-from rushes.model.asset import Problem
+from rushes.model.asset import Event, Problem
 from rushes.model.errors import Code, RushesError
 from rushes.model.flow_run import UNDER_WAY, FlowRun
 from rushes.model.flow_work import FLOW_WORKFLOW, RESUME_UPDATE, RUN_QUERY, Answering, Order
@@ -27,12 +27,19 @@ from rushes.temporal import TENANT
 _LOOK_SECONDS = 3
 _ANSWER_SECONDS = 20
 _SILENT = "No worker on the control queue answers for this run, so it is shown as it was last recorded."
-_LOST = Problem(code=Code.WORKER_LOST, message="The run was terminated, or Temporal has lost it.")
+_LOST = Problem(code=Code.WORKER_LOST, message="The run was terminated or lost, or this release cannot replay it.")
+
+
+def news_of(run: FlowRun, at: datetime) -> Event:
+    """For its asset's audit trail and webhooks."""
+    detail = run.model_dump(include={"flow", "version", "hook"}, exclude_none=True) | {"run": run.id}
+    detail |= {"message": run.error.message} if run.error else {}
+    return Event(at=at, kind=f"flow_{run.state}", detail=detail)
 
 
 class FlowRuns:
-    def __init__(self, runs: Runs, records: RunRecords) -> None:
-        self._runs, self._client, self._records = runs, runs.client, records
+    def __init__(self, runs: Runs, catalog: Catalog) -> None:
+        self._runs, self._client, self._records, self._assets = runs, runs.client, catalog.flow_runs, catalog.assets
 
     async def start(self, order: Order) -> FlowRun:
         """The run opens its own record too, so it does not matter if this dies halfway."""
@@ -92,10 +99,16 @@ class FlowRuns:
         except (WorkflowQueryRejectedError, RPCError) as error:
             if isinstance(error, RPCError) and error.status != RPCStatusCode.NOT_FOUND:
                 return run.replace(notice=_SILENT)
-        # This changes nothing if the run has recorded its own end.
+        return await self._record_as_lost(run)
+
+    async def _record_as_lost(self, run: FlowRun) -> FlowRun:
+        """This changes nothing if the run has recorded its own end."""
         steps = tuple(step.replace(state="cancelled") if step.state in UNDER_WAY else step for step in run.steps)
         await self._records.save(run.replace(state="failed", error=_LOST, ended_at=datetime.now(UTC), steps=steps))
-        return await self._records.get(run.id)
+        run = await self._records.get(run.id)
+        if run.error == _LOST and run.ended_at and run.asset_id and not run.parent:
+            await self._assets.note(await self._assets.get(run.asset_id), news_of(run, run.ended_at))
+        return run
 
     async def resume(self, run_id: str, given: Answering) -> None:
         with answering():

@@ -42,7 +42,7 @@ _RESTART_SECONDS = 15
 class Flows(Functions):
     @cached_property
     def flow_runs(self) -> Workflows:
-        return Workflows(self.runs, self.catalog.flow_runs)
+        return Workflows(self.runs, self.catalog)
 
     async def flows(self, caller: Caller) -> list[FlowSummary]:
         caller.require(Role.ADMIN)

@@ -49,14 +49,14 @@ class Functions(Commands):
             return await self.functions.list()
 
     async def call_function(self, caller: Caller, reference: str, request: CallRequest) -> Outcome:
-        from rushes.flows.functions.schemas import InputCheck
+        from rushes.flows.functions.schemas import check_input
 
         caller.require(Role.ADMIN)
         call = parse(Call, {"function": reference, "tenant": caller.tenant, "step": ""}, "request")
         function = FunctionId.of(call.function)
         if len(encoded(request.input)) > limits.FUNCTION_VALUE_BYTES:
             raise RushesError(Code.OVER_LIMIT, f"input: is over {limits.FUNCTION_VALUE_BYTES // 1024} KiB.")
-        InputCheck((await self.functions.find(function)).input_schema)(request.input)
+        check_input((await self.functions.find(function)).input_schema, request.input)
         asset = await self._subject(await self._owned(caller, request.asset_id)) if request.asset_id else None
         call = call.replace(function=str(function), input=request.input, asset=asset, step=str(function))
         with answering():

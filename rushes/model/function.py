@@ -98,6 +98,7 @@ class Call(Model):
     asset: Subject | None = None
     # Where in which flow, such as "screen/scan". On an asset, a call's findings replace the last under that name.
     step: str
+    run: str | None = None  # the flow's run at the top
 
 
 class Outcome(Model):

@@ -1,7 +1,7 @@
 """What functions found in an asset, and the files that they wrote. Both are private, and go when the asset does."""
 
 import asyncio
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from typing import Any
@@ -19,19 +19,30 @@ from rushes.tasks import bounded, together
 class _Kept(Model):
     step: str
     function: str
+    run: str | None = None
     trim_start: float  # of the edit that the times are of
     findings: list[dict[str, Any]]  # Findings, left plain so that a read makes one model of each and not three
 
 
-async def keep(store: Store, asset: Subject, step: str, function: str, findings: Sequence[Finding]) -> None:
+async def keep(
+    store: Store, asset: Subject, step: str, function: str, findings: Sequence[Finding], run: str | None
+) -> None:
     """They replace what the same step found before."""
     key = f"{layout.findings(asset.id, asset.generation)}/{sha256(step.encode()).hexdigest()[:32]}.json"
     if findings:
         plain = [each.model_dump() for each in findings]
-        kept = _Kept(step=step, function=function, trim_start=asset.trim.start, findings=plain)
+        kept = _Kept(step=step, function=function, run=run, trim_start=asset.trim.start, findings=plain)
         await store.put(key, kept.to_json())
     else:
         await store.delete([key])
+
+
+async def forget_runs(store: Store, asset_id: str, generation: int, runs: Collection[str]) -> None:
+    async def forget(key: str) -> None:
+        if (kept := await store.find(key, _Kept)) and kept.run in runs:
+            await store.delete([key])
+
+    await bounded((entry.key for entry in await store.list(layout.findings(asset_id, generation))), WIDTH, forget)
 
 
 async def forget_if_erased(store: Store, asset: Subject) -> None:

@@ -12,11 +12,13 @@ from temporalio.worker import Replayer
 
 from rushes.catalog import schema
 from rushes.catalog.database import Database, upgrade
+from rushes.client import NewRun
 from rushes.model import names
 from tests.support import judge
-from tests.support.flows import run_when, start
-from tests.support.stack import running_stack
+from tests.support.flows import run_when
+from tests.support.stack import eventually, running_stack
 from workers.queues import RUNNER, WORKFLOWS
+from workers.recovery import notice_lost_flows
 from workers.roles import work
 from workflows.flows.interpreter import Interpreter
 from workflows.record import Record
@@ -98,13 +100,20 @@ async def test_waiting_reviews_survive_an_upgrade_and_a_rollback(stack, short):
     ]
 
 
-async def test_a_flow_that_the_next_release_cannot_replay_ends_and_can_go_on(stack):
+async def test_a_flow_that_the_next_release_cannot_replay_ends_says_so_and_can_go_on(stack):
+    async def told():  # although nobody has looked at the run
+        await notice_lost_flows(stack.temporal, stack.service.catalog)
+        return [each.payload["flow"]["run"] for each in (await stack.client.deliveries(webhook.id)).deliveries]
+
     async with release(stack, later=False):
-        run = await start(stack, "steps: {a: {pass: 1}, ask: {needs: a, suspend: {prompt: Well}}}")
+        files = {"main": "steps: {a: {pass: 1}, ask: {needs: a, suspend: {prompt: Well}}}"}
+        run = await stack.client.start_flow(NewRun(flow="main", files=files, asset_id=(await stack.submit(1)).id))
         first = (await run_when(stack, run, lambda run: run.state == "waiting")).steps[0]
     async with release(stack, later=True):
+        webhook = await stack.service.catalog.webhooks.add("default", stack.url)
         await stack.run(run).cancel()  # as its asset would, before a takedown
-        await run_when(stack, run, lambda run: run.state == "failed")
+        await eventually(told)
+        assert ((await stack.client.get_run(run.id)).state, await told()) == ("failed", [run.id])
         await stack.client.rerun(run.id)
         assert (await run_when(stack, run, lambda run: run.state == "waiting")).steps[0] == first
 

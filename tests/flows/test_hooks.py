@@ -10,7 +10,7 @@ import yaml
 from rushes.client import AsyncClient, NewRun
 from rushes.model.errors import Code
 from rushes.model.policy import Policy
-from rushes.model.requests import SourceRequest, Subtitles
+from rushes.model.requests import Changes, SourceRequest, Subtitles
 from rushes.model.state import State
 from rushes.storage import layout
 from tests.support import clips
@@ -239,6 +239,25 @@ async def test_findings_outlast_the_same_file_sent_again(stack, submit, tiny):
     await stack.client.upload(asset.id, tiny)
     assert (await stack.reach(asset, State.SUSPENDED)).revision == asset.revision
     assert {each.kind for each in (await stack.client.findings(asset.id)).findings} == set(hooks)
+
+
+async def test_a_step_that_is_now_skipped_leaves_no_findings(stack, submit):
+    install(stack, "picky", """
+steps:
+  always: {asset: {findings: [{kind: =run.hook}]}}
+  early: {if: "=run.hook == 'after_ingest'", call: probe, with: {note: early}}
+  first: {if: "=asset.title == 'first' && run.hook == 'before_review'", foreach: [1], call: probe, with: {note: first}}
+""")  # fmt: skip
+
+    async def kinds():
+        await stack.reach(asset, State.IN_REVIEW)
+        return {each.kind for each in (await stack.client.findings(asset.id)).findings}
+
+    asset = await submit({"after_ingest": "picky", "before_review": "picky"}, title="first")
+    assert await kinds() == {"before_review", "early", "first"}
+    await stack.client.update(asset.id, Changes(title="second"))
+    await stack.client.replace_poster(asset.id, b"\xff\xd8\xff and so on")
+    assert await kinds() == {"before_review", "early"}
 
 
 async def test_a_profile_that_a_flow_has_yet_to_choose_keeps_its_watermark(stack, submit):

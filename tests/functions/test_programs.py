@@ -190,6 +190,7 @@ async def test_what_a_program_leaves_running_neither_holds_up_its_call_nor_survi
     [
         ({"python": f"{SAMPLES}:Box"}, "no function Box with the @function decorator"),
         ({"command": ["true"], "input_schema": {"type": "text"}}, "input_schema.type"),
+        ({"command": ["true"], "input_schema": {"$ref": "#/$defs/absent"}}, "ref that leads nowhere"),
         ({"command": ["./absent"]}, "./absent cannot be started"),
     ],
 )

@@ -65,6 +65,7 @@ class Performer:
             tenant=place.tenant,
             asset=place.asset,
             step=place.path,
+            run=place.root_id,
         )
         start = partial(
             workflow.start_activity,

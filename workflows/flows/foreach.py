@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from temporalio import workflow
 from temporalio.exceptions import FailureError
 
-from activities.flows import FlowActivities
+from activities.foreach import ForeachActivities
 from rushes.flows.variables import Scope, read_by
 from rushes.model.errors import Code, RushesError
 from rushes.model.flow import Step
@@ -24,7 +24,7 @@ _EVENTS, _BYTES = 40_000, 30 * 2**20  # Temporal ends a history at 51,200 or 50 
 async def loop_of(step: Step, place: Place, scope: Scope) -> Loop:
     items = await value_of(place, step.foreach, scope)
     if items.key:
-        count = await local(FlowActivities.count_items, place, items)
+        count = await local(ForeachActivities.count_items, place, items)
     else:
         count = len(items.data) if isinstance(items.data, list) else None
     if count is None:
@@ -46,11 +46,11 @@ class Foreach(Window[int, None]):
 
     async def whole(self, here: bool) -> Result:
         await (self.part() if here else self.run(range(self._loop.stop), inline=0))
-        return await local(FlowActivities.join_parts, self._loop, BATCH)
+        return await local(ForeachActivities.join_parts, self._loop, BATCH)
 
     async def part(self) -> None:
         loop = self._loop
-        self._items = await local(FlowActivities.open_part, loop)
+        self._items = await local(ForeachActivities.open_part, loop)
         self._on_done(loop.stop - loop.start - len(self._items))
         try:
             await self.run(list(self._items), inline=BATCH)
@@ -61,7 +61,7 @@ class Foreach(Window[int, None]):
 
     async def _save(self) -> None:
         if self._results:
-            await local(FlowActivities.save_part, self._loop, Part(results=self._results))
+            await local(ForeachActivities.save_part, self._loop, Part(results=self._results))
 
     async def run_item(self, item: int) -> None:
         scope = self._loop.scope | {"item": self._items[item], "index": Value(data=item)}

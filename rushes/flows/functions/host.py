@@ -6,12 +6,11 @@ import secrets
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from rushes.flows.functions.protocol import AssetInfo, Frame, Reply, Request
-from rushes.flows.functions.schemas import InputCheck
+from rushes.flows.functions.schemas import check_input
 from rushes.media.runner import Runner
 from rushes.model import limits
 from rushes.model.errors import Code, RushesError
@@ -41,13 +40,9 @@ class Host:
     declaration: Declaration
     run: Callable[[Invocation], Awaitable[tuple[Reply, list[str]]]]
 
-    @cached_property
-    def _check(self) -> InputCheck:
-        return InputCheck(self.declaration.input_schema)
-
     async def call(self, call: Call, stores: Stores, runner: Runner) -> Outcome:
         given = json.loads(await _store_of(stores, key).get(key)) if (key := call.input_key) else call.input
-        self._check(given)
+        check_input(self.declaration.input_schema, given)
         store = stores.of(call.asset.id).private if call.asset else stores.private
         request = Request(id=secrets.token_hex(8), input=given, tenant=call.tenant, folder=runner.out)
         async with AsyncExitStack() as stack:
@@ -66,7 +61,7 @@ class Host:
         if not asset:
             return outcome
         files = await _keep_files(store, asset, runner.out)
-        await findings.keep(store, asset, call.step, call.function, reply.findings)
+        await findings.keep(store, asset, call.step, call.function, reply.findings, call.run)
         if files or reply.findings:
             await findings.forget_if_erased(store, asset)
         return outcome.replace(files=files)
