@@ -22,6 +22,7 @@ from rushes.temporal import describe_queue
 
 _SILENT_SECONDS = 15  # after which a worker counts as gone
 _TIMEOUT = timedelta(seconds=5)
+_TEMPORALS_OWN = "temporal-sys-"  # the server runs a worker in each namespace, for Schedules and batch jobs
 
 
 async def census(client: Client, catalog: Catalog | None, expected: Iterable[str] = ()) -> Fleet:
@@ -84,7 +85,8 @@ async def _heartbeats(client: Client) -> AsyncIterator[WorkerHeartbeat]:
     while True:
         page = await client.workflow_service.list_workers(request, timeout=_TIMEOUT)
         for found in page.workers_info:  # its successor, `workers`, has no slots
-            yield found.worker_heartbeat
+            if not found.worker_heartbeat.task_queue.startswith(_TEMPORALS_OWN):
+                yield found.worker_heartbeat
         if not page.next_page_token:
             return
         request.next_page_token = page.next_page_token

@@ -5,6 +5,9 @@ from datetime import timedelta
 from aiohttp import web
 from aiohttp.test_utils import make_mocked_request
 from temporalio import activity, workflow
+from temporalio.api.enums.v1 import WorkerStatus
+from temporalio.api.worker.v1 import WorkerHeartbeat
+from temporalio.api.workflowservice.v1 import RecordWorkerHeartbeatRequest
 from temporalio.common import Priority
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
@@ -33,6 +36,15 @@ class Flood:
     async def run(self, queue: str, priorities: list[int]):
         options = {"task_queue": queue, "start_to_close_timeout": timedelta(hours=1)}
         await asyncio.gather(*(workflow.start_activity(endless, priority=Priority(n), **options) for n in priorities))
+
+
+async def beat_as_temporals_own_worker(client):
+    """The real one is too seldom to wait for."""
+    beat = WorkerHeartbeat(worker_instance_key="own", task_queue="temporal-sys-per-ns-tq")
+    beat.worker_identity, beat.status = "temporal-system@host@default", WorkerStatus.WORKER_STATUS_RUNNING
+    beat.heartbeat_time.GetCurrentTime()
+    request = RecordWorkerHeartbeatRequest(namespace=client.namespace, worker_heartbeat=[beat])
+    await client.workflow_service.record_worker_heartbeat(request)
 
 
 async def test_work_is_counted_waiting_and_running_and_an_outage_is_not_taken_for_no_work(tmp_path, monkeypatch):
@@ -79,6 +91,8 @@ async def test_work_is_counted_waiting_and_running_and_an_outage_is_not_taken_fo
             await eventually(lambda: shows("fn-blur@1", 3, 0, 2, 0))
             await eventually(lambda: shows("pool-a", 3, 2, 0, 2))
             assert await count_workers(client, "pool-a") == 1
+            await beat_as_temporals_own_worker(client)
+            assert [load.name for load in (await census(client, catalog)).queues if "temporal" in load.name] == []
             for queue, count in (("io", 2), ("pool-a", 3), ("fn-blur@1", 1)):
                 await eventually(lambda: wants(queue, count))  # noqa: B023
         await eventually(lambda: shows("pool-a", 5, 0, 0, 0), 10)
