@@ -42,9 +42,10 @@ class Crew:
         while True:
             wanted = await self._wanted()
             for queue in sorted(wanted - set(self._serving)):
-                log.info("serving", queue=queue)
+                if workers := self._hire(queue):
+                    log.info("serving", queue=queue)
                 self._serving[queue] = asyncio.Event()
-                tasks.create_task(serve_until(self._hire(queue), self._serving[queue]))
+                tasks.create_task(serve_until(workers, self._serving[queue]))
             for queue in sorted(set(self._serving) - wanted):
                 log.info("leaving", queue=queue)
                 self._serving.pop(queue).set()

@@ -82,6 +82,8 @@ async def retry(
 def _report(outcomes: list["Outcome"], as_json: bool) -> int:
     if as_json:
         print(json.dumps([outcome.model_dump(mode="json") for outcome in outcomes], indent=2))
+    elif not outcomes:
+        print("No asset matches.")
     else:
         for outcome in outcomes:
             print(printable(f"{outcome.asset_id}  {outcome.error.message if outcome.error else outcome.state}"))

@@ -118,7 +118,7 @@ async def test_a_failure_in_production_becomes_a_test(stack, clip, tmp_path, mon
     (cut := tmp_path / "cut.mp4").write_bytes(clip.read_bytes()[:-2000])
     asset = await stack.settled(await stack.submit(cut))
     await stack.client.hold(asset.id)  # a second run
-    (folder := tmp_path / "histories").mkdir()
+    folder = tmp_path / "histories"
     await cli("history", asset.id, "--out", folder / "cut-short.json.gz")
     shutil.copytree(stack.settings.home / "private" / "assets" / asset.id, tmp_path / "store" / "assets" / asset.id)
 

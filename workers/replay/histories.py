@@ -58,6 +58,7 @@ def as_document(runs: list[WorkflowHistory]) -> dict[str, Any]:
 def write_document(document: dict[str, Any], path: Path) -> None:
     text = json.dumps(document, indent=1).encode() + b"\n"
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(gzip.compress(text, mtime=0) if path.suffix == ".gz" else text)
     except OSError as error:
         raise RushesError(Code.INVALID_REQUEST, f"{path}: {error.strerror}.") from None
