@@ -13,8 +13,9 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, Self
 
+from rushes.cli.folders import files_in
 from rushes.cli.frame import printable
-from rushes.cli.sources import files_in, local_file, profile_choice
+from rushes.cli.sources import local_file, profile_choice
 from rushes.client import AsyncClient
 from rushes.flows.lab.report import Report
 from rushes.flows.lab.trial import SOURCE_PREFIX, Order

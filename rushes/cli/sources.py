@@ -5,9 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from rushes.cli.frame import printable
-from rushes.model import checksums
 from rushes.model.base import parse
-from rushes.model.dropped import is_candidate
 from rushes.model.errors import Code, RushesError
 from rushes.model.profile import Profile, load_profile
 from rushes.model.requests import NewAsset
@@ -30,18 +28,6 @@ def local_file(source: str) -> Path | None:
 def source_fields(source: str) -> dict[str, Any]:
     path = local_file(source)
     return {"size": path.stat().st_size} if path else {"url": source}
-
-
-def files_in(folder: Path) -> list[Path]:
-    found = [path for path in folder.rglob("*") if path.is_file() and is_candidate(path.relative_to(folder).as_posix())]
-    if not found:
-        raise RushesError(Code.INVALID_REQUEST, f"{folder} holds no file to submit.")
-    return sorted(found)
-
-
-def checksums_beside(path: Path) -> dict[str, str]:
-    beside = {kind: file for kind, name in checksums.sidecars(path.name) if (file := path.with_name(name)).is_file()}
-    return {kind: checksums.read_checksum(file.read_bytes(), kind, path.name) for kind, file in beside.items()}
 
 
 def profile_choice(profile: str) -> str | Profile:

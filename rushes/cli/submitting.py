@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rushes.cli.frame import (
+    FAILED,
     AssetId,
     ExternalId,
     Json,
@@ -25,6 +26,7 @@ from rushes.cli.frame import (
     connect,
     metadata_from,
     moment,
+    printable,
 )
 from rushes.cli.waiting import Wait, waited
 from rushes.model.state import State
@@ -63,7 +65,9 @@ async def submit(
 ) -> int:
     """Start an asset for each file or URL. A folder becomes a batch, and submitting it again adds what is missing."""
     from rushes.cli.display import show, show_list
-    from rushes.cli.sources import checksums_beside, files_in, local_file, new_asset
+    from rushes.cli.folders import read_folder
+    from rushes.cli.sources import local_file, new_asset
+    from rushes.model.errors import Code, RushesError
 
     folders = [Path(source) for source in sources if Path(source).is_dir()]
     if (len(sources) > 1 or folders) and (sha256 or md5 or subtitles):
@@ -73,19 +77,29 @@ async def submit(
     common = {"priority": priority, "batch": batch, "store": store, "metadata": metadata_from(meta)}
     common |= {"external_id": external_id, "sha256": sha256, "md5": md5}
     common |= {"release_at": moment(release_at).isoformat() if release_at else None, "review": review}
-    jobs: list[tuple[str, dict[str, str], str | None]] = []
+    jobs = []  # each source, its request and its idempotency key
     for source in sources:
         if (folder := Path(source)) not in folders:
-            jobs.append((source, {}, None))
+            jobs.append((source, new_asset(source, profile, subtitles, title, **common), ""))
             continue
-        for file in files_in(folder):
+        files, unused = read_folder(folder)
+        for file in unused:
+            print(printable(f"{file} belongs to no source, and is left out."), file=sys.stderr)
+        for file, beside in files.items():
             identity = f"{batch}/{file.relative_to(folder)}/{file.stat().st_size}/{file.stat().st_mtime_ns}"
-            jobs.append((str(file), checksums_beside(file), hashlib.sha256(os.fsencode(identity)).hexdigest()))
-    requests = [new_asset(source, profile, subtitles, title, **common | sums) for source, sums, _ in jobs]
+            request = new_asset(str(file), profile, beside.subtitles, title, **common | beside.checksums)
+            jobs.append((str(file), request, hashlib.sha256(os.fsencode(identity)).hexdigest()))
     ids = []
     async with connect() as client:
-        for (source, _, key), request in zip(jobs, requests, strict=True):
-            asset = await client.create(request, key)
+        for source, request, key in jobs:
+            try:
+                asset = await client.create(request, key or None)
+            except RushesError as error:
+                if error.code != Code.KEY_REUSED:
+                    raise
+                cause = "is in this batch with other options, checksums or subtitles. Another --batch submits it anew."
+                print(printable(f"{source} {cause}"), file=sys.stderr)
+                continue
             if asset.state == State.UPLOADING and (path := local_file(source)):
                 await _upload(client, asset.id, path)
             ids.append(asset.id)
@@ -93,7 +107,7 @@ async def submit(
     if folders and not wait:
         print(f"Follow them with: rushes batch status {shlex.quote(str(batch))}", file=sys.stderr)
     show(assets[0], as_json) if len(assets) == 1 and not folders else show_list(assets, as_json)
-    return exit_status
+    return exit_status if len(ids) == len(jobs) else FAILED
 
 
 @app.command()

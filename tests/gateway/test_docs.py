@@ -49,9 +49,9 @@ def cli(up, monkeypatch):
     """The command in this process, which spares its start-up."""
     monkeypatch.setenv("RUSHES_HOME", str(up.home))
 
-    async def run(*words, stdin=None):
+    async def run(*words, stdin=None, status=0):
         done = await asyncio.to_thread(CliRunner().invoke, app, [*map(str, words), "--json"], stdin)
-        assert done.exit_code == 0, (done.output, done.exception)
+        assert done.exit_code == status, (done.output, done.exception)
         return json.loads(done.stdout)
 
     return run
@@ -89,9 +89,12 @@ async def test_a_folder_is_submitted_once_approved_at_once_changed_and_taken_dow
     for name in ("a.mp4", "b.mp4", ".hidden.mp4"):
         shutil.copy(clip, folder / name)
     (folder / "b.mp4.md5").write_text("0" * 32)
+    (folder / "a.sv.srt").write_text("1\n00:00:00,000 --> 00:00:01,000\nHej\n", "utf-8-sig", newline="\r\n")
     good, bad = [asset["id"] for asset in await cli("submit", folder, "--meta", "day=1")]
     assert [asset["id"] for asset in await cli("submit", folder, "--meta", "day=1")] == [good, bad]
+    assert await cli("submit", folder, "--meta", "day=2", status=1) == []
     assert (await cli("batch", "status", "day 1", "--wait"))["states"] == {"in_review": 1, "suspended": 1}
+    assert (await cli("status", good))["facts"]["subtitle_tracks"] == ["sv"]
     seen = json.dumps(await cli("list", "--batch", "day 1", "--state", "in_review"))
     assert (await cli("batch", "approve", "day 1", "-", stdin=seen))[0]["state"] == "publishing"
     assert (await cli("batch", "retry", "--error", "checksum_mismatch", "--since", "2000-01-01"))[0]["asset_id"] == bad
