@@ -26,8 +26,10 @@ _REVISIONS_KEPT = 16
 
 def file_routes(service: Service) -> APIRouter:
     router = APIRouter(include_in_schema=False)
-    recent = LRUCache[str, Revision](_REVISIONS_KEPT)  # a long title's list is megabytes, and never changes
-    under_way = LRUCache[str, Growing](_REVISIONS_KEPT)
+    # A long title's list is megabytes, and never changes. By asset too, since a session can name any revision.
+    recent = LRUCache[tuple[str, str], Revision](_REVISIONS_KEPT)
+    # By sequence too, since a sweep in a later state erases files that it remembers.
+    under_way = LRUCache[tuple[str, int], Growing](_REVISIONS_KEPT)
 
     @router.api_route("/media/{key:path}", methods=["GET", "HEAD"])
     async def published(key: str, request: Request) -> Response:
@@ -40,7 +42,7 @@ def file_routes(service: Service) -> APIRouter:
         asset = await service.catalog.assets.get(asset_id)
         stores, key = service.stores.of(asset_id), f"{asset_id}/{name}"
         if not asset.live_revision:
-            raise RushesError(Code.NOT_FOUND, "There is no such file.")
+            raise _no_such_file()
         headers = Headers(content_type(name), "private, no-cache" if "/" not in name else "private, max-age=60")
         if asset.playback == "signed":
             return await _send(request, stores.origins[layout.PROTECTED].store, key, headers=headers)
@@ -52,37 +54,44 @@ def file_routes(service: Service) -> APIRouter:
             folder = f"{service.stores.published_url(asset_id, service.url)}/{key.rpartition('/')[0]}"
             return _unstored(aes.segments_at(folder, (await stores.public.get(key)).decode()), name)
         except Missing:
-            raise RushesError(Code.NOT_FOUND, "There is no such file.") from None
+            raise _no_such_file() from None
 
     @router.api_route("/preview/{asset_id}/{revision}/{ticket}/{name:path}", methods=["GET", "HEAD"])
     async def preview(asset_id: str, revision: str, ticket: str, name: str, request: Request) -> Response:
         await admit(service, request, asset_id, revision, ticket)
         if (asset := await service.catalog.assets.get(asset_id)).deleted or asset.state == State.WITHDRAWN:
-            raise RushesError(Code.NOT_FOUND, "There is no such file.")
+            raise _no_such_file()
         if revision.endswith(WHILE_LIVE) and revision.removesuffix(WHILE_LIVE) != asset.live_revision:
-            raise RushesError(Code.NOT_FOUND, "There is no such file.")
+            raise _no_such_file()
         private, revision = service.stores.of(asset_id).private, revision.removesuffix(WHILE_LIVE)
         if revision == GROWING:
             return await growing(asset, name, request)
-        recent[revision] = recent.get(revision) or await revisions.load(private, asset_id, revision)
-        file = recent[revision].files.get(name)
-        if not file:
-            raise RushesError(Code.NOT_FOUND, "There is no such file.")
+        try:
+            made = recent.get((asset_id, revision)) or await revisions.load(private, asset_id, revision)
+        except Missing:
+            raise _no_such_file() from None
+        recent[asset_id, revision] = made
+        if not (file := made.files.get(name)):
+            raise _no_such_file()
         keys = file.key, f"{layout.quarantine(asset_id, revision)}/{name}"
         return await _send(request, private, *keys, headers=Headers(content_type(name), "private, max-age=3600"))
 
     async def growing(asset: Asset, name: str, request: Request) -> Response:
-        source = Source(service.stores.of(asset.id).private, asset.id, asset.intake.generation)
         # A player that began before the revision was ready plays on to the end.
-        watching = is_growing(asset) or asset.state == State.IN_REVIEW
-        file = await under_way.setdefault(source.folder, Growing(source, asset.id)).file(name) if watching else None
-        if not file:
-            raise RushesError(Code.NOT_FOUND, "There is no such file.")
+        if not is_growing(asset) and asset.state != State.IN_REVIEW:
+            raise _no_such_file()
+        source = Source(service.stores.of(asset.id).private, asset.id, asset.intake.generation)
+        if not (file := await under_way.setdefault((asset.id, asset.sequence), Growing(source, asset.id)).file(name)):
+            raise _no_such_file()
         if isinstance(file, str):
             return _unstored(file, name)
         return await _send(request, source.store, file.key, headers=Headers(content_type(name), "no-store"))
 
     return router
+
+
+def _no_such_file() -> RushesError:
+    return RushesError(Code.NOT_FOUND, "There is no such file.")
 
 
 def _unstored(body: bytes | str, name: str) -> Response:
@@ -96,7 +105,7 @@ async def _send(request: Request, store: Store, key: str, *others: str, headers:
     except Missing:
         if others:
             return await _send(request, store, *others, headers=headers)
-        raise RushesError(Code.NOT_FOUND, "There is no such file.") from None
+        raise _no_such_file() from None
     fields = {
         "Content-Type": headers.content_type,
         "Cache-Control": headers.cache_control,

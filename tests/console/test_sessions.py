@@ -86,6 +86,13 @@ async def test_a_tenant_sees_nothing_of_anothers(stack, tenant, asset):
             assert await read(web, f"/console/api/assets/{asset.id}/{part}", method) == 404
 
 
+async def test_a_revision_is_found_only_under_its_own_asset(stack, tenant, asset):
+    own, file = await tenant.submit(1), f"{asset.revision}/session/poster.jpg"
+    for token, owner, status in ((stack.token, asset, 200), (tenant.token, own, 404)):
+        async with browser(stack.url, token) as web:
+            assert await read(web, f"/preview/{owner.id}/{file}") == status
+
+
 async def test_a_change_needs_the_pages_proof(stack, asset):
     async with browser(stack.url, stack.token) as web:
         verdict = {"revision": asset.revision}
