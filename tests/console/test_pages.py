@@ -10,6 +10,8 @@ import pytest
 from playwright.async_api import expect
 
 from rushes.model.errors import Code, RushesError
+from rushes.model.ids import new_id
+from rushes.model.job import Save
 from rushes.model.state import State
 from rushes.storage import receipts
 from tests.console.visitor import Visitor
@@ -218,6 +220,18 @@ async def test_a_failure_is_found_by_search_shown_with_its_cause_and_retried(ten
         await me.button("Choose the file").click()
     await (await chooser.value).set_files(clip)
     await tenant.reach(asset, State.IN_REVIEW)
+
+
+async def test_a_long_list_is_turned_page_by_page_and_a_filter_begins_again(tenant, visit):
+    catalog, first = tenant.service.catalog, await tenant.submit(1)
+    job = await catalog.assets.job(first.id)
+    for _ in range(51):
+        await catalog.assets.add(Save(asset=first.replace(id=new_id(), state=State.CANCELLED)), job)
+    me = await visit(tenant.token, "assets")
+    for button, rows in (("Older", 2), ("Newer", 50), ("Older", 2), ("Uploading 1", 1)):
+        await me.button(button).click()
+        await expect(me.page.locator(".rows li")).to_have_count(rows)
+    assert me.page.url.endswith("#/assets?state=uploading")
 
 
 async def test_a_recording_is_stopped(tenant, visit, monkeypatch):

@@ -11,15 +11,7 @@ const HEADINGS = new Map(Object.entries({ shot: "Shots", label: "Labels" }));
 
 export const isWarning = (finding) => finding.severity === "warning";
 const text = ({ kind, message }) => message || words(kind);
-
-function grouped(findings, nameOf) {
-  const groups = new Map();
-  for (const finding of findings) {
-    if (!groups.has(nameOf(finding))) groups.set(nameOf(finding), []);
-    groups.get(nameOf(finding)).push(finding);
-  }
-  return [...groups];
-}
+const grouped = (findings, nameOf) => [...Map.groupBy(findings, nameOf)];
 
 /** Warnings lie on top, and shots next to the pictures. A finding goes to the first lane of its sort that is free. */
 export function lanes(findings, length, seek) {

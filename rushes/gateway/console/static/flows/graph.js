@@ -1,6 +1,6 @@
 // A run's steps as a graph. Each is a button, in the order in which the flow has them.
 
-import { h } from "../dom.js";
+import { h, svg } from "../dom.js";
 import { words } from "../format.js";
 import { icon } from "../icons.js";
 import { meter } from "../parts.js";
@@ -8,13 +8,6 @@ import { HEIGHT, WIDTH, layOut } from "./layout.js";
 import { toneOf, took } from "./states.js";
 
 const MARKS = { succeeded: "check", failed: "cross", handled: "alert", waiting: "pause", cancelled: "cross" };
-
-function svg(tag, attributes, children = []) {
-  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children);
-  return node;
-}
 
 export function what({ kind, label, items }) {
   const named = ["call", "flow"].includes(kind) ? `${kind} ${label}` : kind;

@@ -1,45 +1,33 @@
 // Runs of flows, the newest first: all of them, or an asset's.
 
-import { changed, get, may, poll } from "../api.js";
+import { get, may, poll } from "../api.js";
 import { h, reconcile, redraw } from "../dom.js";
 import { RUN_STATES, isUnderWay, runRow } from "../flows/states.js";
 import { words } from "../format.js";
+import { paging } from "../paging.js";
 import { heading } from "../parts.js";
 
 export function flowsView({ query, signal }) {
   const wanted = { state: RUN_STATES.find((state) => state === query.get("state")), parent: query.get("parent") };
-  const [chips, pager] = [h(".chips", { role: "group", "aria-label": "State" }), h(".pager")];
+  const chips = h(".chips", { role: "group", "aria-label": "State" });
   const rows = h("ul.rows", { "data-none": "No flow has run that matches." });
-  const terms = (more) => new URLSearchParams(Object.entries({ ...wanted, ...more }).filter(([, value]) => value));
-  const asking = () => `/v1/runs?${terms({ cursor: cursors.at(-1) })}`;
-  let cursors = [];
-
-  function turn(to, state = wanted.state) {
-    [cursors, wanted.state] = [to, state];
-    history.replaceState(null, "", `#/flows?${terms()}`);
-    changed();
-  }
+  const pages = paging("flows", "/v1/runs", wanted);
 
   const chip = (state) =>
     h(
       "button.chip",
-      { "aria-pressed": String(state === (wanted.state ?? "")), onclick: () => turn([], state) },
+      { "aria-pressed": String(state === (wanted.state ?? "")), onclick: () => pages.want({ state }) },
       words(state || "all"),
     );
 
   poll(signal, 2500, async () => {
-    const asked = asking();
-    const { runs, cursor } = await get(asked, signal);
-    if (asked !== asking()) return 0;
-    reconcile(rows, runs, (run) => run.id, runRow);
+    const page = await pages.read(signal);
+    if (!page) return 0;
+    reconcile(rows, page.runs, (run) => run.id, runRow);
     redraw(chips, [wanted.state], () => ["", ...RUN_STATES].map(chip));
-    redraw(pager, [cursors, cursor], () => [
-      cursors.length > 0 && h("button", { onclick: () => turn(cursors.slice(0, -1)) }, "Newer"),
-      cursor && h("button", { onclick: () => turn([...cursors, cursor]) }, "Older"),
-    ]);
     return null;
   });
-  return [heading(wanted.parent ? "Sub-flows" : "Flows"), chips, h("section.card.flush", rows), pager];
+  return [heading(wanted.parent ? "Sub-flows" : "Flows"), chips, h("section.card.flush", rows), pages.node];
 }
 
 export function assetFlows(id, signal) {
