@@ -1,6 +1,7 @@
 """Many assets at once. Each gets its own outcome, and one refusal does not stop the others."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeVar
 
 from rushes.gateway.commands import Commands
 from rushes.model import limits
@@ -12,6 +13,7 @@ from rushes.model.requests import Approvals, Query, Seen, Selection, SourceReque
 from rushes.model.state import BUSY, State
 from rushes.tasks import bounded
 
+T = TypeVar("T")
 _WIDTH = 8
 _GROUPS = {
     "waiting": {State.UPLOADING, State.IN_REVIEW},
@@ -36,7 +38,7 @@ class Batches(Commands):
                 raise RushesError(Code.NOT_FOUND, "The asset is not in this batch.")
             return await self.decide(caller, seen.asset_id, True, Verdict(revision=seen.revision))
 
-        return Outcomes(outcomes=await bounded(approvals.items, _WIDTH, lambda s: _outcome(s.asset_id, approve(s))))
+        return await outcomes(approvals.items, lambda seen: seen.asset_id, approve)
 
     async def retry_matching(self, caller: Caller, selection: Selection) -> Outcomes:
         """One page of the suspended assets that match. The cursor leads past any that are suspended again."""
@@ -45,14 +47,17 @@ class Batches(Commands):
             raise RushesError(Code.INVALID_REQUEST, "Say what to retry: an error code, a time range or a batch.")
         page = await self.page(caller, Query(**dict(selection), state=State.SUSPENDED, limit=limits.BULK_ITEMS))
 
-        async def retry(asset: Asset) -> Outcome:
-            return await _outcome(asset.id, self.retry(caller, asset.id, SourceRequest()))
+        async def retry(asset: Asset) -> Asset:
+            return await self.retry(caller, asset.id, SourceRequest())
 
-        return Outcomes(outcomes=await bounded(page.assets, _WIDTH, retry), cursor=page.cursor)
+        return (await outcomes(page.assets, lambda asset: asset.id, retry)).replace(cursor=page.cursor)
 
 
-async def _outcome(asset_id: str, command: Awaitable[Asset]) -> Outcome:
-    try:
-        return Outcome(asset_id=asset_id, state=(await command).state)
-    except RushesError as error:
-        return Outcome(asset_id=asset_id, error=Problem(code=error.code, message=error.message))
+async def outcomes(items: Iterable[T], id_of: Callable[[T], str], command: Callable[[T], Awaitable[Asset]]) -> Outcomes:
+    async def outcome(item: T) -> Outcome:
+        try:
+            return Outcome(asset_id=id_of(item), state=(await command(item)).state)
+        except RushesError as error:
+            return Outcome(asset_id=id_of(item), error=Problem(code=error.code, message=error.message))
+
+    return Outcomes(outcomes=await bounded(items, _WIDTH, outcome))

@@ -1,5 +1,7 @@
 """Acting on an asset. Its workflow decides whether its state allows that."""
 
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 
 from rushes.catalog import usage
@@ -32,7 +34,8 @@ class Commands(Creation):
     async def retry(self, caller: Caller, asset_id: str, request: SourceRequest) -> Asset:
         asset = await self._as(Role.SUBMIT, caller, asset_id)
         intake = await self._intake(caller, asset.id, request, asset.stored_bytes, asset.intake.recording)
-        return await self._send(caller, asset, names.RETRY_UPDATE, Retry(actor=caller.actor, intake=intake))
+        async with _if_refused(lambda: self.stores.of(asset.id).private.delete(filter(None, [intake.link]))):
+            return await self._send(caller, asset, names.RETRY_UPDATE, Retry(actor=caller.actor, intake=intake))
 
     async def withdraw(self, caller: Caller, asset_id: str) -> Asset:
         asset = await self._as(Role.REVIEW, caller, asset_id)
@@ -76,12 +79,8 @@ class Commands(Creation):
             raise usage.over_quota(room)
         store, offer = self.stores.of(asset.id).private, offers.new_name()
         await files.keep(store, layout.offer(asset.id, offer))
-        try:
+        async with _if_refused(lambda: store.clear(layout.offer(asset.id, offer))):
             return await self._send(caller, asset, names.REVISE_UPDATE, revise.replace(offer=offer, size=files.size))
-        except RushesError as error:
-            if error.code != Code.UNAVAILABLE:  # or else it may yet take effect
-                await store.clear(layout.offer(asset.id, offer))
-            raise
 
     async def _as(self, role: Role, caller: Caller, asset_id: str) -> Asset:
         caller.require(role)
@@ -90,3 +89,14 @@ class Commands(Creation):
     async def _send(self, caller: Caller, asset: Asset, name: str, argument: object) -> Asset:
         after = await self.runs.command(asset, name, argument)
         return self._shown(caller, after.replace(external_id=asset.external_id, metadata=asset.metadata))
+
+
+@asynccontextmanager
+async def _if_refused(undo: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+    """Take back what was stored for a command."""
+    try:
+        yield
+    except RushesError as error:
+        if error.code != Code.UNAVAILABLE:  # or else it may yet take effect
+            await undo()
+        raise

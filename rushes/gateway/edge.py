@@ -12,7 +12,7 @@ from rushes.gateway.console.headers import headers_for
 from rushes.gateway.tus import VERSION
 from rushes.model import limits
 
-_UPLOADS = re.compile(r"/v1/(uploads|assets/[^/]+/source(/direct|/complete)?)")
+_UPLOADS = re.compile(r"/v1/(uploads|assets/[^/]+/source(/tail|/direct|/complete)?)")
 _OWN_BOUND = re.compile(r"/v1/assets/[^/]+/source(/tail)?")
 _EXPOSED = ["Location", "Retry-After", "Tus-Resumable", "Tus-Version", "Tus-Extension", "Tus-Max-Size"]
 _EXPOSED += ["Upload-Offset", "Upload-Length", "Upload-Expires", "Upload-Metadata"]

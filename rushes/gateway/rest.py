@@ -47,12 +47,12 @@ def create_app(service: Service) -> FastAPI:
         _command_routes,
         moderation_routes,
         flow_routes,
+        function_routes,
         upload_routes,
         _bulk_routes,
         _admin_routes,
     ):
         app.include_router(routes(service), prefix="/v1", responses=DOCUMENTED)
-    app.include_router(function_routes(service), prefix="/v1", responses=DOCUMENTED)
     app.include_router(file_routes(service))
     app.include_router(probe_routes(service.catalog))
     add_console(app, service)

@@ -83,6 +83,19 @@ async def test_other_rungs_inherit_approval_and_what_goes_wrong_leaves_the_live_
     assert await asyncio.to_thread(judge.frame_numbers, live.outputs["download"]) == list(range(60))
 
 
+async def test_the_growing_preview_forgets_files_that_were_swept(stack, clip):
+    asset = await stack.submit(clip, profile={"reuse": False})
+    for _ in range(2):
+        asset = await stack.reach(asset, "in_review")
+        master = stack.service.previews.growing(asset.replace(state="transcoding", watchable=True))["hls"]
+        assert (await stack.http("GET", master.replace("master.m3u8", "180p/1.m4s"))).status == 200
+        await stack.client.cancel(asset.id)
+        await stack.settled(asset)
+        await stack.client.reencode(asset.id, Profile(reuse=False))
+    await stack.client.cancel(asset.id)
+    await stack.settled(asset)
+
+
 async def test_withdraw_takes_down_and_delete_erases(stack, clip):
     before = (await stack.client.usage()).stored_bytes
     live, private = await stack.published(clip, external_id="gone"), stack.service.stores.private
@@ -212,6 +225,7 @@ async def test_attachments_are_counted_and_those_that_no_edit_names_are_swept(st
 
     waiting = await stack.submit(1)
     assert await refusal(stack.client.replace_poster(waiting.id, pictures[0])) == "wrong_state"
+    assert await refusal(stack.client.retry(waiting.id, SourceRequest(url=f"{stack.url}/?secret"))) == "wrong_state"
     assert await private.list(layout.asset(waiting.id)) == []
 
     before = await used()

@@ -155,9 +155,9 @@ async def test_a_ticket_uploads_one_asset_from_allowed_origins_and_does_nothing_
             "Access-Control-Request-Method": "PATCH",
             "Access-Control-Request-Headers": "authorization",
         }
-        assert (await stack.http("OPTIONS", ticket.upload_url, None, asking)).headers.get(
-            "Access-Control-Allow-Origin"
-        ) == allowed
+        for way in ("", "/tail", "/direct", "/complete"):
+            reply = await stack.http("OPTIONS", ticket.upload_url + way, None, asking)
+            assert reply.headers.get("Access-Control-Allow-Origin") == allowed
     reply = await stack.http("PATCH", ticket.upload_url, ticket.token, {"Origin": "https://app.example"}, data=b"ab")
     assert reply.status == 204 and "Upload-Offset" in reply.headers["Access-Control-Expose-Headers"]
     theirs = f"/v1/assets/{other.id}/source"

@@ -1,8 +1,6 @@
 """What the console does beyond the API: the review queue with its claims, and looking into an asset."""
 
-from temporalio.client import Client
-
-from rushes.gateway.batches import _outcome
+from rushes.gateway.batches import outcomes
 from rushes.gateway.console.history import Histories
 from rushes.gateway.console.inspection import Inspector
 from rushes.gateway.console.settings import ConsoleSettings
@@ -14,17 +12,15 @@ from rushes.model.function import Findings
 from rushes.model.replies import Outcomes
 from rushes.model.requests import Seen, Verdict
 from rushes.model.state import State
-from rushes.tasks import bounded
-
-_WIDTH = 8
 
 
 class Desk:
-    def __init__(self, service: Service, settings: ConsoleSettings, temporal: Client) -> None:
+    def __init__(self, service: Service, settings: ConsoleSettings) -> None:
         self._service, self._settings = service, settings
         self._assets, self._claims = service.catalog.assets, service.catalog.claims
         stack = service.settings.local_stack()
-        self._histories = Histories(temporal, settings.temporal_ui or (stack.temporal_ui if stack else None))
+        ui = settings.temporal_ui or (stack.temporal_ui if stack else None)
+        self._histories = Histories(service.runs.client, ui)
         self._inspector = Inspector()
 
     async def queue(self, caller: Caller, limit: int) -> ReviewQueue:
@@ -57,7 +53,7 @@ class Desk:
             await self._claims.release(asset.id, caller)
             return asset
 
-        return Outcomes(outcomes=await bounded(decisions.items, _WIDTH, lambda s: _outcome(s.asset_id, decide(s))))
+        return await outcomes(decisions.items, lambda seen: seen.asset_id, decide)
 
     async def inspect(self, caller: Caller, asset_id: str) -> Inspection:
         asset = await self._service._owned(caller, asset_id)

@@ -20,7 +20,7 @@ from rushes.model.replies import Outcomes
 
 def add_console(app: FastAPI, service: Service) -> None:
     settings = load_console_settings()
-    desk = Desk(service, settings, service.runs.client)
+    desk = Desk(service, settings)
     for routes in (sign_in_routes(service, settings), _desk_routes(desk)):
         app.include_router(routes, prefix="/console", include_in_schema=False)
     app.mount("/console", GZipMiddleware(StaticFiles(directory=Path(__file__).with_name("static"), html=True)))
