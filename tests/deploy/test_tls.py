@@ -1,15 +1,14 @@
 """Temporal behind nginx, which ends TLS and checks client certificates or an API key, as a hosted one does."""
 
 import asyncio
-import subprocess
 
 import pytest
 
 from rushes.model.errors import RushesError
 from rushes.telemetry.health import temporal_check, tried
 from rushes.temporal import connect
-from tests.support.children import die_with_parent
-from tests.support.servers import listening, quiet_ports
+from tests.support.certificates import certify
+from tests.support.servers import listening, quiet_ports, running
 from tests.support.stack import eventually, running_stack
 from tests.support.tools import tool
 from workers import toolchain
@@ -32,15 +31,6 @@ http {{
 }}"""
 
 
-def certify(folder, name, *extensions):
-    words = f"req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN={name}".split()
-    words += ["-keyout", f"{name}.key", "-out", f"{name}.crt"]
-    if extensions:
-        words += ["-CA", "ca.crt", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
-        words += [word for extension in extensions for word in ("-addext", extension)]
-    subprocess.run(["openssl", *words], cwd=folder, check=True, capture_output=True)
-
-
 @pytest.fixture(scope="module")
 async def guarded(tmp_path_factory):
     folder, ports = tmp_path_factory.mktemp("tls"), quiet_ports(2)
@@ -51,12 +41,9 @@ async def guarded(tmp_path_factory):
     async with running_stack(folder, queues=()) as stack:
         (folder / "nginx.conf").write_text(CONFIG.format(*ports, temporal=stack.temporal_address))
         words = [tool(NGINX), "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
-        with subprocess.Popen(words, preexec_fn=die_with_parent()) as process:
-            try:
-                await eventually(lambda: listening(process, ports[1]))
-                yield stack, ports
-            finally:
-                process.kill()
+        with running(words) as process:
+            await eventually(lambda: listening(process, ports[1]))
+            yield stack, ports
 
 
 @pytest.fixture

@@ -146,12 +146,8 @@ async def restore(folder, options):
 
     def fill(site):
         words = [site.postgres_programs / "psql", "-v", "ON_ERROR_STOP=1", site.environment["RUSHES_CATALOG"]]
-        subprocess.run(
-            words,
-            input=b"DROP SCHEMA public CASCADE; CREATE SCHEMA public;" + dump,
-            check=True,
-            capture_output=True,
-        )
+        emptied = b"DROP SCHEMA public CASCADE; CREATE SCHEMA public;"
+        subprocess.run(words, input=emptied + dump, check=True, capture_output=True)
         for key, body in objects.items():
             site.put(key, body)
 

@@ -29,6 +29,15 @@ def quiet_ports(count):
     return [next(ports) for _ in range(count)]
 
 
+@contextmanager
+def running(words, ended_by=signal.SIGKILL, **options):
+    with subprocess.Popen(words, preexec_fn=die_with_parent(), **options) as process:
+        try:
+            yield process
+        finally:
+            process.send_signal(ended_by)
+
+
 def listening(process, port):
     assert process.poll() is None
     with socket.socket() as probe:
@@ -70,14 +79,8 @@ def seaweed_command(s3, master, volume, filer):
 @contextmanager
 def seaweed(folder):
     ports = quiet_ports(4)
-    with (folder / "log").open("w") as log:
-        command = seaweed_command(*ports)
-        process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log, preexec_fn=die_with_parent())
-    try:
+    with (folder / "log").open("w") as log, running(seaweed_command(*ports), cwd=folder, stdout=log, stderr=log):
         yield Seaweed(ports[0])
-    finally:
-        process.kill()
-        process.wait()
 
 
 @contextmanager
@@ -105,18 +108,12 @@ def postgres_cluster(port):
 def postgres():
     """Gives its URL."""
     port = free_port()
-    with (
-        postgres_cluster(port) as (words, options),
-        subprocess.Popen(words, preexec_fn=die_with_parent(), **options) as process,
-    ):
-        try:
-            ready = [words[0].with_name("pg_isready"), "-q", "-h", "127.0.0.1", "-p", str(port), "-U", "rushes"]
-            while subprocess.run(ready, **options).returncode:
-                assert process.poll() is None
-                time.sleep(0.05)
-            yield f"postgresql://rushes@127.0.0.1:{port}"
-        finally:
-            process.send_signal(signal.SIGINT)
+    with postgres_cluster(port) as (words, options), running(words, signal.SIGINT, **options) as process:
+        ready = [words[0].with_name("pg_isready"), "-q", "-h", "127.0.0.1", "-p", str(port), "-U", "rushes"]
+        while subprocess.run(ready, **options).returncode:
+            assert process.poll() is None
+            time.sleep(0.05)
+        yield f"postgresql://rushes@127.0.0.1:{port}"
 
 
 @asynccontextmanager

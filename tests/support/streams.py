@@ -1,21 +1,15 @@
 """A real streaming server on loopback, something to put on air, and a judge of what was recorded."""
 
-import datetime
-import socket
-import subprocess
 import time
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager
 
 import numpy as np
 import yaml
 from aiohttp import web
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.support import clips, judge
-from tests.support.children import die_with_parent
-from tests.support.servers import web_server
+from tests.support.certificates import certify
+from tests.support.servers import listening, running, web_server
 from tests.support.tools import ffmpeg, ffprobe, tool
 from workers import toolchain
 from workers.devserver import free_port
@@ -35,7 +29,7 @@ def stretches(video, held=False):
     With `held`, a frame may be repeated at a splice and at the end, as an encode does where sound has no picture.
     """
     frames, times = judge.pictures(video, 16, 2)
-    numbers = (frames[:, 0] > 128) @ (2 ** np.arange(16))
+    numbers = np.array(judge.numbers_in(frames))
     assert np.abs(np.diff(times) - 1 / 30).max() < 0.003
     runs = np.split(np.arange(len(numbers)), np.flatnonzero(np.diff(numbers) != 1) + 1)
     runs = [run for run in runs if not (held and len(run) == 1 and run[0] and numbers[run[0]] == numbers[run[0] - 1])]
@@ -67,7 +61,7 @@ async def playlist(clip, folder):
 
 class Station:
     def __init__(self, folder):
-        self.certificate = folder / "server.crt"
+        self.certificate = folder / "ca.crt"
         self.ports = {name: free_port() for name in ("rtmp", "rtmps", "hls", "srt")}
         self.urls = {
             "rtmp": f"rtmp://localhost:{self.ports['rtmp']}/live/{KEY}",
@@ -81,43 +75,20 @@ class Station:
     def on_air(self, clip, start=0):
         url = f"rtmp://127.0.0.1:{self.ports['rtmp']}/live/{KEY}"
         words = [tool(toolchain.FFMPEG), "-v", "error", "-nostdin", "-re", "-ss", str(start), "-i", clip]
-        with _process([*words, "-c", "copy", "-f", "flv", url]):
+        with running([*words, "-c", "copy", "-f", "flv", url]):
             yield
-
-
-@contextmanager
-def _process(words, **options):
-    with subprocess.Popen(words, preexec_fn=die_with_parent(), **options) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 @contextmanager
 def station(folder):
     made = Station(folder)
-    _certify(folder)
+    certify(folder, "ca")
+    certify(folder, "server", "subjectAltName=DNS:localhost")
     settings = {f"{name}Address": f"127.0.0.1:{port}" for name, port in made.ports.items()}
     settings |= {"rtsp": False, "webrtc": False, "rtmpEncryption": "optional", "hlsAlwaysRemux": True}
     settings |= {"hlsSegmentCount": 60, "paths": {"all_others": {"srtReadPassphrase": PASSPHRASE}}}
     (folder / "mediamtx.yml").write_text(yaml.safe_dump(settings))
-    with (folder / "log").open("w") as log, _process([tool(MEDIAMTX)], cwd=folder, stdout=log) as server:
-        while True:
-            assert server.poll() is None, (folder / "log").read_text()
-            with suppress(ConnectionError), socket.create_connection(("127.0.0.1", made.ports["hls"])):
-                break
+    with (folder / "log").open("w") as log, running([tool(MEDIAMTX)], cwd=folder, stdout=log) as server:
+        while not listening(server, made.ports["hls"]):
             time.sleep(0.02)
         yield made
-
-
-def _certify(folder):
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
-    name, day = x509.Name.from_rfc4514_string("CN=localhost"), datetime.timedelta(days=1)
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-    certificate = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
-    pem = serialization.Encoding.PEM
-    (folder / "server.crt").write_bytes(certificate.sign(key, hashes.SHA256()).public_bytes(pem))
-    (folder / "server.key").write_bytes(
-        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    )
