@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import socket
 import subprocess
 import tomllib
 from pathlib import Path
@@ -22,6 +23,7 @@ from rushes.model.names import DEFAULT_PORT
 from rushes.model.policy import Policy, load_policy
 from rushes.model.profile import Profile
 from rushes.settings import Settings, load_settings
+from tests.support.manual import ROOT, example
 from tests.support.players import need
 from tests.support.stack import RUSHES
 from tests.support.tools import SEAWEEDFS, tool
@@ -31,7 +33,7 @@ from workers.queues import check_queues
 
 COMPOSE = toolchain.Tool("docker-compose", "docker-compose 5.*", suits=lambda _: False)
 HELM = toolchain.Tool("helm", "kubernetes-helm 4.*", suits=lambda _: False)
-ROOT = Path(__file__).parents[2]
+KUBECTL = toolchain.Tool("kubectl", "kubernetes-client 1.34.*", suits=lambda _: False)
 DEPLOY, PROJECT = ROOT / "deploy", tomllib.loads((ROOT / "pyproject.toml").read_text())
 CHART, IMAGE = DEPLOY / "helm/rushes", f"rushes:{PROJECT['project']['version']}"
 SETTINGS = {f"RUSHES_{name.upper()}" for kind in (Settings, ConsoleSettings) for name in kind.model_fields}
@@ -63,19 +65,27 @@ def test_the_image_has_the_whole_package_and_is_not_root():
     assert re.findall(r"^USER (.*)", text, re.MULTILINE) == ["10001:10001"]
     assert set(re.findall(r"RUSHES_\w+", text)) <= SETTINGS
     assert re.search(r"ARG EXTRAS=(\w+)", text)[1] in PROJECT["project"]["optional-dependencies"]
+    assert example("deployment.md", "docker build").strip() in text.partition("\n")[0]
+    assert f"--file deploy/Dockerfile --tag {IMAGE} ." in text
 
 
 def test_compose_has_no_default_password_no_open_admin_port_and_the_real_commands(tmp_path):
+    enter, set_up, start, execute = example("deployment.md", "./setup.sh").splitlines()
+
     def configured(folder, **environment):
-        run(folder / "setup.sh")
+        run("sh", "-ec", f"{enter}; {set_up}", cwd=folder.parents[1])
         words = tool(COMPOSE), "--profile", "gpu", "config", "--format", "json"
         return json.loads(run(*words, cwd=folder, env=os.environ | environment))["services"]
 
     mine = shutil.ignore_patterns(".env", "config")
-    one, two = (shutil.copytree(DEPLOY / "compose", tmp_path / name, ignore=mine) for name in "ab")
+    one, two = (shutil.copytree(DEPLOY / "compose", tmp_path / name / "deploy/compose", ignore=mine) for name in "ab")
     assert "run ./setup.sh" in run(tool(COMPOSE), "config", cwd=one, status=1)
     services, others = configured(one, BIND="192.0.2.1"), configured(two)
     assert configured(two) == others, "a second set-up must keep the passwords"
+    for line in (start, execute):  # it reads the options before it answers --help, and needs no engine for that
+        verb, *words = line.removeprefix("docker compose ").split()
+        run(tool(COMPOSE), verb, "--help", *words, cwd=two)
+    assert execute.split()[3] in services
     assert (one / ".env").stat().st_mode & 0o077 == 0
     for name, service in services.items():
         for variable, value in service.get("environment", {}).items():
@@ -108,14 +118,17 @@ def test_compose_has_no_default_password_no_open_admin_port_and_the_real_command
 @pytest.fixture
 def values(tmp_path):
     """Those in the docs."""
-    [text] = re.findall(r"```yaml\n(# values.yaml.*?)```", (ROOT / "docs/deployment.md").read_text(), re.DOTALL)
-    (tmp_path / "values.yaml").write_text(text)
+    (tmp_path / "values.yaml").write_text(example("deployment.md", "# values.yaml"))
     return "--values", tmp_path / "values.yaml"
 
 
 def rendered(*words):
+    return by_kind(run(tool(HELM), "template", "rushes", CHART, "-n", "media", *words))
+
+
+def by_kind(manifests):
     found = {}
-    for each in filter(None, yaml.safe_load_all(run(tool(HELM), "template", "rushes", CHART, "-n", "media", *words))):
+    for each in filter(None, yaml.safe_load_all(manifests)):
         found.setdefault(each["kind"], {})[each["metadata"]["name"].removeprefix("rushes-")] = each
     return found
 
@@ -168,6 +181,23 @@ def test_the_chart_passes_lint_and_has_the_real_commands_settings_and_rules(valu
     assert json.loads(made["ConfigMap"]["dashboard"]["data"]["rushes.json"])["panels"]
 
 
+def test_the_pages_commands_make_the_secrets_that_the_chart_reads(values, tmp_path):
+    (tmp_path / "deploy").symlink_to(DEPLOY)
+    (tmp_path / "s3.env").write_text("AWS_ACCESS_KEY_ID=dummy\n")
+    *creating, install, execute = map(shlex.split, example("deployment.md", "helm install").splitlines())
+    with socket.socket() as nobody:
+        nobody.bind(("127.0.0.1", 0))
+        offline = f"--kubeconfig={os.devnull} --server=http://127.0.0.1:{nobody.getsockname()[1]} --dry-run=client"
+        made = [run(tool(KUBECTL), *words[1:], *offline.split(), "--output=json", cwd=tmp_path) for words in creating]
+    secrets = {each["metadata"]["name"]: each["data"] for each in map(json.loads, made)}
+    gateway = by_kind(run(tool(HELM), "template", *install[2:], cwd=tmp_path))["Deployment"]["gateway"]
+    assert execute[2] == f"deployment/{gateway['metadata']['name']}"
+    [container] = gateway["spec"]["template"]["spec"]["containers"]
+    [catalog] = [each["valueFrom"]["secretKeyRef"] for each in container["env"] if "valueFrom" in each]
+    assert catalog["key"] in secrets.pop(catalog["name"])
+    assert [each["secretRef"]["name"] for each in container["envFrom"]] == list(secrets)
+
+
 def test_the_chart_works_without_keda_and_names_what_it_lacks(values):
     made = rendered(*values, "--set", "keda.enabled=false")
     assert "ScaledObject" not in made
@@ -181,9 +211,14 @@ def test_the_chart_works_without_keda_and_names_what_it_lacks(values):
 
 
 def test_systemd_takes_the_units_and_they_have_the_real_commands(tmp_path):
-    units = shutil.copytree(DEPLOY / "systemd", tmp_path / "units")
+    need(shutil.which("systemd-analyze"), "systemd")
+    user, install, *copying, enable = example("deployment.md", "systemctl").splitlines()
+    (units := tmp_path / "etc/systemd/system").mkdir(parents=True)
+    script = "\n".join([*copying, enable]).replace(" /etc/", f" {tmp_path}/etc/").replace("--now", f"--root={tmp_path}")
+    run("sh", "-ec", script, cwd=ROOT)
+    assert len(list(units.glob("multi-user.target.wants/*"))) == 2
     shared = (units / "rushes-.service.d/common.conf").read_text()
-    listed = dict(re.findall(r"^(\w+)=(.*)", (units / "rushes.env").read_text(), re.MULTILINE))
+    listed = dict(re.findall(r"^(\w+)=(.*)", (tmp_path / "etc/rushes/rushes.env").read_text(), re.MULTILINE))
     for unit in units.glob("*.service"):
         text = unit.read_text()
         own = dict(re.findall(r"(RUSHES_\w+)=(\S+)", text + shared))
@@ -191,8 +226,9 @@ def test_systemd_takes_the_units_and_they_have_the_real_commands(tmp_path):
             shlex.split(re.search("ExecStart=(.*)", text)[1].replace("%i", "cpu"))[1:], listed | own
         )
         assert int(re.search(r"TimeoutStopSec=(\d+)", shared)[1]) > settings.grace_seconds + 5
-        unit.write_text(text.replace("/opt/rushes/bin/rushes", str(RUSHES)))
+        assert user.endswith(f"--home-dir {settings.home} {re.search('User=(.*)', text)[1]}")
+        unit.write_text(text.replace(f"{install.split()[1]}/bin/rushes", str(RUSHES)))
     names = [str(unit).replace("@", "@cpu") for unit in units.glob("*.service")]
-    words = [need(shutil.which("systemd-analyze"), "systemd-analyze"), "verify", "--recursive-errors=no", *names]
+    words = ["systemd-analyze", "verify", "--recursive-errors=no", *names]
     done = subprocess.run(words, capture_output=True, text=True)
     assert (done.returncode, [line for line in done.stderr.splitlines() if "rushes" in line]) == (0, [])

@@ -38,7 +38,9 @@ parser.add_argument("--assets", type=int, default=200, help="in the mixed drill"
 parser.add_argument("--faults", type=int, default=100, help="in the mixed drill, at least")
 parser.add_argument("--only", action="append", choices=faults.FAULTS, metavar="FAULT", help="can be repeated")
 parser.add_argument("--many", type=int, default=1000, help="assets in the memory drill")
-options = parser.parse_args()
-if unknown := set(options.drills) - set(DRILLS):
-    parser.error(f"there is no drill {min(unknown)!r}")
-sys.exit(asyncio.run(main(options)))
+
+if __name__ == "__main__":
+    options = parser.parse_args()
+    if unknown := set(options.drills) - set(DRILLS):
+        parser.error(f"there is no drill {min(unknown)!r}")
+    sys.exit(asyncio.run(main(options)))

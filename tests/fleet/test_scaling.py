@@ -1,6 +1,4 @@
-import re
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import pytest
 import yaml
@@ -69,14 +67,6 @@ def test_a_function_in_the_config_has_a_rule_with_its_slots_and_is_started_once_
     first = decide(rules["fn-tag@2"], load(name="fn-tag@2"), NOON, None)
     later = decide(rules["fn-tag@2"], load(1, name="fn-tag@2"), NOON + timedelta(minutes=5), first)
     assert (first.workers, later.workers) == (1, 0)
-
-
-def test_the_docs_rules_are_valid_and_name_every_field():
-    page = (Path(__file__).parents[2] / "docs/scaling.md").read_text()
-    assert (
-        Config.model_validate(yaml.safe_load(re.search("```yaml(.*?)```", page, re.DOTALL)[1])).scaling["cpu"].schedule
-    )
-    assert [name for name in Scaling.model_fields if f"`{name}`" not in page] == []
 
 
 def test_an_override_holds_until_it_ends_and_within_max():

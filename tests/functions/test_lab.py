@@ -9,7 +9,7 @@ from temporalio.api.enums.v1 import EventType
 from rushes.flows.lab.curves import bd_rate, envelope
 from rushes.model.errors import Code, RushesError
 from tests.support import clips
-from tests.support.manual import arguments, shell
+from tests.support.manual import arguments, example
 from tests.support.stack import program
 from tests.support.tools import tool
 from workers import toolchain
@@ -69,7 +69,7 @@ def test_the_docs_command_needs_no_stack_and_tells_slow_presets_from_a_fast_one(
     (tmp_path / "clips").mkdir()
     source.rename(tmp_path / "clips" / source.name)
     (tmp_path / "mine.yaml").write_text("video: {preset: slower}")
-    report = rushes.json(*arguments(*shell("lab.md")))
+    report = rushes.json(*arguments(example("lab.md", "rushes lab")))
     base, efficient, slow = report["standings"]
     assert (base["profile"], base["bd_rate"], base["cpu_ratio"]) == ("default", {"psnr": 0, "ssim": 0}, 1)
     assert efficient["bd_rate"]["psnr"] < 0 and slow["bd_rate"]["psnr"] < -15 and slow["cpu_ratio"] > 1.5

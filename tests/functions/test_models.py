@@ -11,7 +11,7 @@ from rushes.media.subtitles import read_cues
 from rushes.model.errors import Code
 from rushes.model.state import State
 from tests.support import clips
-from tests.support.manual import search_path, shell
+from tests.support.manual import example, search_path
 from tests.support.players import need
 from tests.support.stack import program, refusal, running_stack
 
@@ -39,7 +39,7 @@ async def test_speech_becomes_a_draft_that_only_a_review_can_publish(stack, make
     outcome = await stack.client.call("transcribe", asset_id=asset.id, timeout_seconds=500)
     assert (outcome.output["language"], outcome.files) == ("en", ("captions.en.vtt",))
     environment = os.environ | {"PATH": search_path(), "RUSHES_URL": stack.url, "RUSHES_TOKEN": stack.token}
-    save, caption = shell("understanding.md", 1, ID=asset.id)
+    save, caption = example("understanding.md", "--save", ID=asset.id).splitlines()
     await program("sh", "-ec", save, env=environment, cwd=tmp_path)
     first, *_, last = cues = read_cues((tmp_path / "drafts/captions.en.vtt").read_text())
     assert "morning" in first.text.lower() and 4 < first.start < 5.5

@@ -2,24 +2,26 @@
 
 import json
 import re
+import shutil
 
 import pytest
 
 from rushes.flows.functions.scaffold import scaffold
 from rushes.model.errors import RushesError
-from tests.support.manual import arguments, search_path, shell
+from tests.support.manual import arguments, blocks, example, search_path
 from tests.support.stack import eventually, program
 
 
 async def test_the_scaffold_passes_its_test_and_serves_as_its_image_would(stack, rushes, clip, tmp_path, monkeypatch):
     asset = await stack.in_review(clip)
-    new, *trying, serve, call = shell("functions.md", ID=asset.id)
+    new, *trying, serve, call = example("functions.md", "function new", ID=asset.id).splitlines()
     rushes.environment |= {"PATH": search_path(), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     await program("sh", "-ec", new, cwd=tmp_path, env=rushes.environment)
     monkeypatch.chdir(folder := tmp_path / "too-loud")
     assert len(list(folder.iterdir())) == 6
-    (folder / "clip.mp4").write_bytes(clip.read_bytes())
-    own = re.search(r"```sh\n(.*?)```", (folder / "README.md").read_text(), re.DOTALL)[1].splitlines()
+    for place in (tmp_path, folder):
+        shutil.copy(clip, place / "clip.mp4")
+    own = blocks(folder / "README.md")[0].splitlines()
     said = await program("sh", "-ec", "\n".join(dict.fromkeys([*trying, *own])), env=rushes.environment)
     assert "1 passed" in said and re.findall(r'"loud_seconds": (\d)', said) == ["0", "2"]
 

@@ -1,9 +1,11 @@
 import base64
 import json
-import sys
+import os
+import shutil
 from pathlib import Path
 
 from rushes.gateway import rpc
+from tests.support.manual import example, search_path
 from tests.support.stack import program
 from tests.support.tools import BUF, GRPCURL, tool
 
@@ -12,15 +14,9 @@ PROTO = Path(rpc.__file__).with_name("proto")
 
 async def test_the_proto_passes_buf_lint_and_the_generated_code_is_current(tmp_path):
     await program(tool(BUF), "lint", cwd=PROTO)
-    await program(
-        sys.executable,
-        "-m",
-        "grpc_tools.protoc",
-        "-I.",
-        f"--python_out={tmp_path}",
-        "rushes/v1/assets.proto",
-        cwd=PROTO,
-    )
+    shutil.copytree(PROTO, tmp_path, ignore=shutil.ignore_patterns("*_pb2.py"), dirs_exist_ok=True)
+    environment = os.environ | {"PATH": search_path()}
+    await program("sh", "-ec", example("CONTRIBUTING.md", "protoc"), env=environment, cwd=tmp_path)
     assert (tmp_path / "rushes/v1/assets_pb2.py").read_text() == (PROTO / "rushes/v1/assets_pb2.py").read_text()
 
 

@@ -1,13 +1,16 @@
-import re
-from pathlib import Path
-
 import pytest
 import yaml
 
 from rushes.model.errors import RushesError
 from rushes.model.profile import Profile, load_profile
+from tests.support.manual import example
 
-EXAMPLES = re.findall(r"```yaml\n(.*?)```", (Path(__file__).parents[2] / "docs/profiles.md").read_text(), re.DOTALL)
+EXAMPLES = [
+    example("profiles.md", "rungs: [720, 480, 360]"),
+    example("profiles.md", "chunk_seconds"),
+    example("profiles.md", "codec: hevc"),
+    example("profiles.md", "logo.png"),
+]
 
 
 def test_the_manual_shows_every_field_with_its_default():
@@ -20,9 +23,9 @@ def test_the_manual_shows_every_field_with_its_default():
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_the_manuals_examples_load_however_they_are_saved(tmp_path, encoding):
     (tmp_path / "logo.png").write_bytes(b"picture")
-    for example in EXAMPLES:
-        (tmp_path / "plain.yaml").write_text(example)
-        (tmp_path / "saved.yaml").write_text(example, encoding, newline="\r\n")
+    for text in EXAMPLES:
+        (tmp_path / "plain.yaml").write_text(text)
+        (tmp_path / "saved.yaml").write_text(text, encoding, newline="\r\n")
         assert load_profile(tmp_path / "saved.yaml") == load_profile(tmp_path / "plain.yaml")
     assert load_profile(tmp_path / "saved.yaml").watermark.image == "data:;base64,cGljdHVyZQ=="
 

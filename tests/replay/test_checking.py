@@ -6,7 +6,6 @@ import json
 import re
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
 from temporalio import workflow
@@ -15,6 +14,7 @@ from typer.testing import CliRunner
 
 from rushes.model.errors import RushesError
 from tests.replay.recording import HISTORIES
+from tests.support.manual import example
 from tests.support.stack import program
 from tests.support.tools import tool
 from workers import toolchain
@@ -26,7 +26,6 @@ from workers.replay.wording import summary_of
 from workflows.review import Review
 
 WAITING = max(HISTORIES.glob("*/waiting_for_review.json.gz"))
-DOC = Path(__file__).parents[2] / "docs" / "replay.md"
 
 
 async def cli(*words, status=0):
@@ -127,8 +126,7 @@ async def test_a_failure_in_production_becomes_a_test(stack, clip, tmp_path, mon
     words = ("workflow", "show", "-w", asset.id, "--output", "json", "--address", stack.temporal_address)
     (folder / "from-temporal.json").write_text(await program(tool(toolchain.TEMPORAL), *words))
 
-    [example] = [each for each in re.findall(r"```python\n(.*?)```", DOC.read_text(), re.DOTALL) if "def test_" in each]
-    (tmp_path / "test_example.py").write_text(example)
+    (tmp_path / "test_example.py").write_text(example("replay.md", "def test_"))
     assert "2 passed" in await program(sys.executable, "-m", "pytest", "-q", "--disable-plugin-autoload", cwd=tmp_path)
 
 

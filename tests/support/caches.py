@@ -2,28 +2,26 @@
 
 import re
 import shutil
-import subprocess
+import signal
 import time
 from contextlib import asynccontextmanager
-from pathlib import Path
 from xml.etree import ElementTree
 
 from aiohttp import web
 
-from tests.support.children import die_with_parent
+from tests.support.manual import example
 from tests.support.players import need
-from tests.support.servers import listening
+from tests.support.servers import listening, running
 from tests.support.stack import eventually
 
 TOKEN = "cdn-token-for-tests"
 # The gateway forbids it, but S3 does not, and CDNs then do it.
 _KEEP_404 = "sub vcl_backend_response { if (beresp.status == 404) { set beresp.ttl = 1h; return (deliver); } }"
-_PAGE = Path(__file__).parents[2] / "docs/publishing.md"
 
 
 def varnish(folder, port, backend_port):
     """With the VCL that the docs give, and a long memory for 404s."""
-    rules = re.search(r"```vcl\n(vcl 4.*?)```", _PAGE.read_text(), re.DOTALL)[1]
+    rules = example("publishing.md", "vcl_recv")
     return varnishd(folder, rules.replace("8420", str(backend_port)) + _KEEP_404, port)
 
 
@@ -33,12 +31,9 @@ async def varnishd(folder, rules, port, *more):
     (folder / "cdn.vcl").write_text(rules)
     words = f"-F -j none -T none -a 127.0.0.1:{port} -s malloc,32m -p thread_pool_min=10".split()
     words += ["-n", folder / "varnish", "-f", folder / "cdn.vcl", *more]
-    with subprocess.Popen([program, *words], preexec_fn=die_with_parent()) as process:
-        try:
-            await eventually(lambda: listening(process, port))
-            yield
-        finally:
-            process.terminate()
+    with running([program, *words], signal.SIGTERM) as process:
+        await eventually(lambda: listening(process, port))
+        yield
 
 
 class Vendor:

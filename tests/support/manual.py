@@ -1,4 +1,4 @@
-"""The examples in the docs, for tests to run as they stand."""
+"""The manual's pages, and their examples for tests to run as they stand."""
 
 import os
 import re
@@ -6,19 +6,34 @@ import shlex
 import sys
 from pathlib import Path
 
-DOCS = Path(__file__).parents[2] / "docs"
+ROOT = Path(__file__).parents[2]
+PAGES = {path.name: path for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
+FENCED = re.compile(r"^( *)```(?P<language>\w*)\n(?P<text>.*?)^\1```", re.DOTALL | re.MULTILINE)
+
+
+def blocks(path, language=None):
+    return [each["text"] for each in FENCED.finditer(path.read_text()) if language in (None, each["language"])]
+
+
+def example(page, words, **placeholders):
+    """The page's one block that has these words, with values for such names as ID and $STREAM.
+
+    Give the page and the words as literals: that is how tests/manual/test_inventory.py finds what is tested.
+    """
+    found = [text for text in blocks(PAGES[page]) if words in text]
+    assert len(found) == 1, f"{len(found)} blocks of {page} have {words!r}"
+    [text] = found
+    for name, value in placeholders.items():
+        text = re.sub(rf"\$?\b{name}\b", str(value), text)
+    return text
 
 
 def examples(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+    return blocks(PAGES[page], language)
 
 
-def shell(page, number=0, **placeholders):
-    """The lines of a page's shell example, with values for such words as ID and $STREAM."""
-    text = examples(page, "sh")[number]
-    for name, value in placeholders.items():
-        text = re.sub(rf"\$?\b{name}\b", str(value), text)
-    return text.splitlines()
+def shell(page, **placeholders):
+    return example(page, examples(page, "sh")[0], **placeholders).splitlines()
 
 
 def arguments(line):

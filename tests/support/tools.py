@@ -14,6 +14,7 @@ GRPCURL = toolchain.Tool("grpcurl", "grpcurl 1.9.*")
 BUF = toolchain.Tool("buf", "buf 1.66.*")
 CURL = toolchain.Tool("curl", "curl 8.*")
 JQ = toolchain.Tool("jq", "jq 1.*")
+SQLITE = toolchain.Tool("sqlite3", "sqlite 3.*")
 POSTGRES = toolchain.Tool("initdb", "postgresql 17.*", suits=lambda _: False)  # a system's is laid out otherwise
 
 

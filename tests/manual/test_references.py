@@ -1,20 +1,18 @@
 """Whatever the docs point to exists: pages, headings, files, commands, options, settings and make targets."""
 
 import re
-from pathlib import Path
 
 import pytest
 import typer
 
 from rushes.gateway.console.settings import ConsoleSettings
 from rushes.model.errors import Code
+from rushes.model.fleet import Scaling
 from rushes.settings import Settings
+from tests.support.manual import FENCED, PAGES, ROOT, blocks
 from workers.main import app
 
-ROOT = Path(__file__).parents[1]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+each_page = pytest.mark.parametrize("page", PAGES.values(), ids=PAGES)
 
 
 def prose(page):
@@ -23,8 +21,7 @@ def prose(page):
 
 def code(page):
     """The spans in backticks, and the lines of shell."""
-    blocks = [text for language, text in FENCED.findall(page.read_text()) if language == "sh"]
-    lines = [line.partition(" #")[0] for text in blocks for line in text.splitlines()]
+    lines = [line.partition(" #")[0] for text in blocks(page, "sh") for line in text.splitlines()]
     return [*(" ".join(span.split()) for span in re.findall(r"`([^`]+)`", prose(page))), *lines]
 
 
@@ -77,7 +74,15 @@ def test_commands_settings_and_targets(page):
 
 
 def test_every_page_command_and_error_can_be_found():
-    readme, manual = (ROOT / "README.md").read_text(), " ".join(each for page in PAGES for each in code(page))
+    readme, manual = PAGES["README.md"].read_text(), " ".join(each for page in PAGES.values() for each in code(page))
     assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
     assert [path for path in COMMANDS if len(path) == 1 and f"rushes {path[0]}" not in manual] == []
     assert [each.value for each in Code if each.value not in manual] == []
+
+
+def test_every_setting_and_scaling_field_is_on_its_page():
+    for page, names in (
+        ("operations.md", [f"RUSHES_{name.upper()}" for name in Settings.model_fields]),
+        ("scaling.md", Scaling.model_fields),
+    ):
+        assert set(names) - set(code(PAGES[page])) == set()
