@@ -24,14 +24,14 @@ def read(kind, text):
 
 
 def test_the_policies_that_are_shown_as_defaults_are_the_defaults():
-    assert read(Policy, example("operations.md", "attempts:")).replace(errors={}) == Policy()
+    assert read(Policy, example("configuration.md", "attempts:")).replace(errors={}) == Policy()
     assert read(Policy, example("fleet.md", "straggler_seconds")) == Policy()
     shown = yaml.safe_load(example("review.md", "reason_codes"))
     assert shown == Policy().model_dump(include={"review", "publish", "retention"})
 
 
 def test_the_configs_mean_what_their_pages_say():
-    assert read(Config, example("operations.md", "watches:")).tenant("acme").quota == 500 * 10**9
+    assert read(Config, example("configuration.md", "watches:")).tenant("acme").quota == 500 * 10**9
     assert read(Config, example("publishing.md", "mirrors:")).stores["default"].mirrors
     assert read(Config, example("scaling.md", "scaling:")).scaling["cpu"].schedule
     policies = read(Config, example("review.md", "profile_policies"))

@@ -82,7 +82,7 @@ def test_every_page_command_and_error_can_be_found():
 
 def test_every_setting_and_scaling_field_is_on_its_page():
     for page, names in (
-        ("operations.md", [f"RUSHES_{name.upper()}" for name in Settings.model_fields]),
+        ("configuration.md", [f"RUSHES_{name.upper()}" for name in Settings.model_fields]),
         ("scaling.md", Scaling.model_fields),
     ):
         assert set(names) - set(code(PAGES[page])) == set()
