@@ -10,6 +10,7 @@ from typing import Any
 from temporalio.client import Client
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
+from temporalio.workflow import NondeterminismError
 
 from activities.fleet import FleetActivities
 from activities.flows import FlowActivities
@@ -60,6 +61,8 @@ async def build_workers(
             return {
                 "workflows": WORKFLOWS,
                 "workflow_runner": RUNNER,
+                # A run whose history is another release's fails. Stuck, it would hold up a takedown or a watch.
+                "workflow_failure_exception_types": [NondeterminismError],
                 "activities": activities_of(
                     FleetActivities(client),
                     RecordActivities(catalog),

@@ -21,8 +21,7 @@ from workflows.review import from_signal
 _NOTHING = RawValue(Payload())
 
 
-# A run whose history is another release's ends, instead of being stuck. The next one goes on from the catalog.
-@workflow.defn(name=names.ASSET_WORKFLOW, failure_exception_types=[workflow.NondeterminismError])
+@workflow.defn(name=names.ASSET_WORKFLOW)
 class AssetWorkflow(Driver):
     @workflow.init
     def __init__(self, job: Job) -> None:

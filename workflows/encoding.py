@@ -123,7 +123,7 @@ class Encoding(Window[Item, None]):
             workflow.upsert_memo({PROGRESS_MEMO: self.done})
 
 
-@workflow.defn(name="Window", failure_exception_types=[workflow.NondeterminismError])
+@workflow.defn(name="Window")
 class EncodingWorkflow:
     @workflow.run
     async def run(self, batch: Batch) -> None:

@@ -82,7 +82,7 @@ class Foreach(Window[int, None]):
         return [None] * len(items)
 
 
-@workflow.defn(name=_WORKFLOW, failure_exception_types=[workflow.NondeterminismError])
+@workflow.defn(name=_WORKFLOW)
 class ForeachWorkflow:
     @workflow.run
     async def run(self, loop: Loop) -> None:

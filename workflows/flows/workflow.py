@@ -19,8 +19,7 @@ from workflows.flows.values import local
 from workflows.steps import within
 
 
-# A run whose history is another release's fails. Stuck, it could not be cancelled, and would hold up a takedown.
-@workflow.defn(name=FLOW_WORKFLOW, failure_exception_types=[workflow.NondeterminismError])
+@workflow.defn(name=FLOW_WORKFLOW)
 class FlowWorkflow:
     def __init__(self) -> None:
         self._board: Board | None = None
