@@ -13,6 +13,7 @@ from temporalio.client import (
     ScheduleSpec,
     ScheduleUpdate,
 )
+from temporalio.service import RPCError, RPCStatusCode
 
 from rushes.model import names
 from rushes.model.config import Watch
@@ -24,7 +25,11 @@ async def keep_schedules(client: Client, watches: dict[str, Watch]) -> None:
     async for found in await client.list_schedules():
         ours = found.schedule and getattr(found.schedule.action, "workflow", None) == names.WATCH_WORKFLOW
         if ours and found.id.removeprefix(names.WATCH_SCHEDULE) not in watches:
-            await client.get_schedule_handle(found.id).delete()
+            try:
+                await client.get_schedule_handle(found.id).delete()
+            except RPCError as error:
+                if error.status != RPCStatusCode.NOT_FOUND:  # or else another worker has just done it
+                    raise
 
 
 async def _keep_schedule(client: Client, name: str, watch: Watch) -> None:
