@@ -1,12 +1,14 @@
 """Settings, read from RUSHES_* environment variables."""
 
+import getpass
+import os
 import socket
 from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import platformdirs
-from pydantic import BeforeValidator, ByteSize, Field, PositiveFloat, ValidationError
+from pydantic import BeforeValidator, ByteSize, Field, NonNegativeFloat, PositiveFloat, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from rushes.model.base import Model, explain
@@ -52,7 +54,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="RUSHES_", env_ignore_empty=True)
 
     home: Path = Field(default_factory=lambda: platformdirs.user_data_path("rushes"))
-    url: str | None = None
+    url: str | None = Field(None, pattern="^https?://")
     token: str | None = None
 
     catalog: str | None = None
@@ -64,7 +66,7 @@ class Settings(BaseSettings):
     allow_s3_prefixes: Annotated[list[str], NoDecode, BeforeValidator(_split)] = []
     allow_origins: Annotated[list[str], NoDecode, BeforeValidator(_split)] = []
     rate_limit: float = Field(200, gt=0)
-    webhook_retry_seconds: Annotated[list[float], NoDecode, BeforeValidator(_split)] = _WEBHOOK_RETRIES
+    webhook_retry_seconds: Annotated[list[NonNegativeFloat], NoDecode, BeforeValidator(_split)] = _WEBHOOK_RETRIES
 
     config: Path | None = None
     profiles: Path | None = None
@@ -114,6 +116,13 @@ class Settings(BaseSettings):
     def gateway_url(self) -> str:
         stack = None if self.url else self.local_stack()
         return (stack.url if stack else self.url or f"http://127.0.0.1:{DEFAULT_PORT}").rstrip("/")
+
+
+def local_user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container can run under an id that has no name
+        return f"uid {os.getuid()}"
 
 
 def load_settings() -> Settings:

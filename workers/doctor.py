@@ -8,6 +8,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
+from temporalio.service import RPCError
+
 from rushes.client import AsyncClient
 from rushes.media.runner import Runner
 from rushes.model.config import load_config
@@ -118,9 +120,9 @@ async def workers(settings: Settings) -> str:
     try:
         async with asyncio.timeout(10):
             client = await connect(settings)
-    except (RushesError, TimeoutError):
+            queues = {queue.value: await describe_queue(client, queue, stats=True) for queue in Queue}
+    except (RushesError, RPCError, TimeoutError):
         raise Note("Temporal is not reached from here, so the queues were not checked") from None
-    queues = {queue.value: await describe_queue(client, queue, stats=True) for queue in Queue}
     unserved = [name for name, queue in queues.items() if not queue.pollers and name != Queue.GPU]
     if needed := [name for name in unserved if name == Queue.CONTROL or queues[name].stats.approximate_backlog_count]:
         raise RushesError(Code.UNAVAILABLE, f"No worker serves: {', '.join(needed)}.")

@@ -1,6 +1,6 @@
 """`rushes pause` and `resume`: for a key's tenant through the gateway, or for all tenants in the catalog."""
 
-import getpass
+from contextlib import closing
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
@@ -40,17 +40,14 @@ async def _set_for_all(reason: str | None) -> "Publishing":
     from rushes.catalog.catalog import Catalog
     from rushes.catalog.pauses import EVERYONE
     from rushes.model.asset import Act
-    from rushes.settings import load_settings
+    from rushes.settings import load_settings, local_user
 
-    catalog = await Catalog.open(load_settings().catalog_url)
-    try:
+    with closing(await Catalog.open(load_settings().catalog_url)) as catalog:
         if reason is None:
             await catalog.pauses.end(EVERYONE)
         else:
-            await catalog.pauses.begin(EVERYONE, Act(actor=getpass.getuser(), at=datetime.now(UTC), reason=reason))
+            await catalog.pauses.begin(EVERYONE, Act(actor=local_user(), at=datetime.now(UTC), reason=reason))
         return await catalog.pauses.of(EVERYONE)
-    finally:
-        catalog.close()
 
 
 def _show(state: "Publishing", as_json: bool) -> None:

@@ -1,8 +1,8 @@
 """The long-running roles: worker and gateway."""
 
 import asyncio
+import errno
 import gc
-import os
 import signal
 import socket
 from collections.abc import AsyncIterator, Collection
@@ -68,7 +68,9 @@ def listen(host: str, port: int, option: str = "--port") -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        message = f"Cannot listen on {host}:{port}: {os.strerror(error.errno or 0)}. Choose another {option}."
+        cause = (error.strerror or str(error)).partition(" (while")[0]
+        advice = f" Choose another {option}." if error.errno in (errno.EADDRINUSE, errno.EACCES) else ""
+        message = f"Cannot listen on {host}:{port}: {cause}.{advice}"
         raise RushesError(Code.UNAVAILABLE, message) from None
     # asyncio sets this only on sockets made with an explicit protocol. Without it, a reply can wait 40 ms for an ACK.
     # A connection inherits it when it arrives, which can be long before the server accepts it.

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
@@ -65,10 +66,7 @@ async def scale(
         override = Override(
             workers=int(count), until=datetime.now(UTC) + timedelta(minutes=minutes) if minutes else None
         )
-    catalog = await Catalog.open(settings.catalog_url)
-    try:
+    with closing(await Catalog.open(settings.catalog_url)) as catalog:
         await (catalog.overrides.set(queue, override) if override else catalog.overrides.clear(queue))
-    finally:
-        catalog.close()
     document = {"queue": queue, "override": override and override.model_dump(mode="json")}
     print(json.dumps(document) if as_json else f"{queue}: {override or 'scaled by its rule'}")

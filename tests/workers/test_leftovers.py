@@ -1,7 +1,14 @@
 """What a process finds of an earlier one."""
 
-from rushes.settings import Settings
+import asyncio
+
+from rushes.model.config import Watch
+from tests.support.stack import eventually
+from tests.support.tools import tool
+from workers.devserver import dev_server
+from workers.schedules import keep_schedules
 from workers.scratch import scratch_folder
+from workers.toolchain import TEMPORAL
 
 
 def test_only_abandoned_scratch_folders_are_removed(tmp_path):
@@ -13,6 +20,15 @@ def test_only_abandoned_scratch_folders_are_removed(tmp_path):
         assert set(tmp_path.iterdir()) == {store, held, own}
 
 
-def test_a_stack_file_that_a_power_cut_left_empty_names_no_stack(tmp_path):
-    (settings := Settings(home=tmp_path)).stack_file.touch()
-    assert settings.local_stack() is None
+async def test_workers_that_start_together_remove_a_dropped_watchs_schedule(tmp_path):
+    async def listed():
+        return [each async for each in await client.list_schedules() if each.schedule]
+
+    async def removed():
+        return not await listed()
+
+    with dev_server(tool(TEMPORAL), tmp_path, lasting=False) as server:
+        await keep_schedules(client := await server.connect(), {"dropped": Watch(location=str(tmp_path))})
+        await eventually(listed)
+        await asyncio.gather(keep_schedules(client, {}), keep_schedules(client, {}))
+        await eventually(removed)
