@@ -3,22 +3,20 @@
 import asyncio
 
 import pytest
-from temporalio.worker import Replayer
 
 from rushes.fleet.roster import Member, Roster
 from rushes.media.chunk import command
 from tests.support import clips, judge
 from tests.support.fleet import ONE_SECOND_CHUNKS, host
+from tests.support.histories import replay
 from tests.support.stack import eventually
-from workers.queues import RUNNER, WORKFLOWS
 
 ON_A_CARD = {"video": {"queue": "gpu", "rungs": [90], "passthrough": False}}
 
 
 async def assert_whole_and_replays(stack, asset):
     assert await asyncio.to_thread(judge.frame_numbers, asset.preview["hls"]) == list(range(40))
-    replayer = Replayer(workflows=WORKFLOWS, workflow_runner=RUNNER, data_converter=stack.temporal.data_converter)
-    await replayer.replay_workflow(await stack.run(asset).fetch_history())
+    await replay(stack.run(asset))
 
 
 async def test_one_host_sets_no_timer_for_stragglers(stack, chunks, short):

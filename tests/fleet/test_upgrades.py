@@ -8,18 +8,20 @@ from itertools import pairwise
 import pytest
 from sqlalchemy import MetaData, text
 from temporalio import workflow
-from temporalio.worker import Replayer
 
 from rushes.catalog import schema
 from rushes.catalog.database import Database, upgrade
 from rushes.client import NewRun
 from rushes.model import names
 from tests.support import judge
+from tests.support.fleet import ONE_SECOND_CHUNKS
 from tests.support.flows import run_when
+from tests.support.histories import replay
 from tests.support.stack import eventually, running_stack
-from workers.queues import RUNNER, WORKFLOWS
 from workers.recovery import notice_lost_flows
 from workers.roles import work
+from workflows import window
+from workflows.encoding import Encoding
 from workflows.flows.interpreter import Interpreter
 from workflows.record import Record
 
@@ -73,13 +75,9 @@ async def as_a_later_release_stores_it(stack, asset):
 async def test_waiting_reviews_survive_an_upgrade_and_a_rollback(stack, short):
     async with release(stack, later=False):
         before, signalled, throughout = await asyncio.gather(*(stack.in_review(short) for _ in range(3)))
-        history = await stack.run(before).fetch_history()
     async with release(stack, later=True):
-        with pytest.raises(workflow.NondeterminismError):
-            replayer = Replayer(
-                workflows=WORKFLOWS, workflow_runner=RUNNER, data_converter=stack.temporal.data_converter
-            )
-            await replayer.replay_workflow(history)
+        with pytest.raises(AssertionError, match="parts from this code"):
+            await replay(stack.run(before))
         await stack.run(signalled).signal("approve", {"revision": signalled.revision})
         await stack.client.approve(before.id, before.revision)
         after = await stack.in_review(short)
@@ -116,6 +114,25 @@ async def test_a_flow_that_the_next_release_cannot_replay_ends_says_so_and_can_g
         assert ((await stack.client.get_run(run.id)).state, await told()) == ("failed", [run.id])
         await stack.client.rerun(run.id)
         assert (await run_when(stack, run, lambda run: run.state == "waiting")).steps[0] == first
+
+
+async def test_a_batch_that_cannot_be_replayed_is_started_again(stack, chunks, short, monkeypatch):
+    async def run_later(self, items, *rest):
+        if workflow.info().parent:  # so that the asset's own run still replays
+            await workflow.sleep(0.001)
+        return await run(self, items, *rest)
+
+    run = Encoding.run
+    monkeypatch.setattr(window, "BATCH", 2)
+    chunks.hold = lambda attempt: attempt.index == 3
+    async with release(stack, later=False):
+        asset = await stack.submit(short, profile=ONE_SECOND_CHUNKS)
+        await eventually(lambda: chunks.that(index=3))
+    monkeypatch.setattr(Encoding, "run", run_later)
+    async with release(stack, later=False):
+        chunks.release()
+        asset = await stack.reach(asset, "in_review")
+    assert await asyncio.to_thread(judge.frame_numbers, asset.preview["hls"]) == list(range(40))
 
 
 async def test_each_migration_leaves_the_release_before_it_able_to_read_and_write(tmp_path):

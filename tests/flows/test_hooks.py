@@ -14,7 +14,8 @@ from rushes.model.requests import Changes, SourceRequest, Subtitles
 from rushes.model.state import State
 from rushes.storage import layout
 from tests.support import clips
-from tests.support.flows import EXAMPLES, flow_stack, install, listed, replay, run_when, states
+from tests.support.flows import EXAMPLES, flow_stack, install, listed, run_when, states
+from tests.support.histories import replay
 from tests.support.players import need
 from tests.support.stack import eventually, refusal
 from tests.support.tools import ffmpeg
@@ -193,7 +194,7 @@ async def test_a_failing_flow_suspends_its_asset_until_it_succeeds(stack, submit
         ("asset.flow_waiting", mended.id),
     }
     await stack.client.delete_webhook(webhook.id)
-    await replay(stack, asset.id)
+    await replay(stack.run(asset))
 
 
 async def test_an_error_routed_to_fail_fails_the_asset_and_a_stuck_flow_shows_and_stops(stack, submit):

@@ -5,15 +5,14 @@ import json
 from collections import Counter
 
 import pytest
-from structlog.testing import capture_logs
-from typer.testing import CliRunner
 
 from rushes.client import AsyncClient, NewRun
 from rushes.model.errors import Code
-from tests.support.flows import finish, flow_stack, install, listed, replay, run_when, start, states, step
+from tests.support.command import invoke
+from tests.support.flows import finish, flow_stack, install, listed, run_when, start, states, step
+from tests.support.histories import replay
 from tests.support.stack import program, refusal
 from tests.support.tools import GRPCURL, tool
-from workers.main import app
 from workflows.flows import foreach
 from workflows.flows.routing import arm_for
 
@@ -60,7 +59,7 @@ steps:
     past = await history(stack, run.id)
     scheduled = (event.activity_task_scheduled_event_attributes for event in past.events)
     assert sorted(each.priority.priority_key for each in scheduled if each.activity_id) == [0, 1]  # 0 inherits
-    await replay(stack, run.id)
+    await replay(stack.run(run))
 
 
 async def test_errors_are_retried_made_up_for_or_sent_to_a_step(stack, tmp_path):
@@ -143,7 +142,7 @@ steps:
     assert (step(run, "echo").output, step(run, "each").items_done) == (None, 450)
     assert (await stack.client.get_step(run.id, "echo")).output == "é" * 1_500_000
     assert sum(event.ByteSize() for event in (await history(stack, run.id)).events) < 40_000
-    await replay(stack, run.id, f"{run.id}/each-200")
+    await replay(stack.run(run), stack.temporal.get_workflow_handle(f"{run.id}/each-200"))
     await stack.client.delete_run(run.id)
     assert await stack.service.stores.private.list(f"flows/{run.id}") == []
     assert await refusal(stack.client.get_run(run.id)) == Code.NOT_FOUND
@@ -246,9 +245,7 @@ async def test_the_commands_check_run_and_steer(stack, tmp_path, monkeypatch):
         monkeypatch.setenv(f"RUSHES_{name}", value)
 
     async def cli(*words, status=0):
-        with capture_logs():  # or the stack's would be mixed into the output
-            done = await asyncio.to_thread(CliRunner().invoke, app, ["flow", *map(str, words)])
-        assert done.exit_code == status, (done.output, done.exception)
+        done = await invoke("flow", *words, status=status)
         return json.loads(done.stdout) if "--json" in words else done.stdout
 
     (file := tmp_path / "my flow.yaml").write_text(

@@ -16,8 +16,8 @@ from rushes.model.errors import Code, RushesError
 from rushes.model.function import Signature
 from rushes.model.state import State
 from rushes.storage import layout
-from tests.functions.test_programs import gone
 from tests.support import clips
+from tests.support.processes import gone
 from tests.support.stack import eventually, program, refusal, running_stack
 from tests.support.tools import GRPCURL, ffmpeg, tool
 

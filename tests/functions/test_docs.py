@@ -1,19 +1,17 @@
 """The examples in the docs on functions, as they stand."""
 
-import asyncio
 import json
 import shutil
 from importlib.util import find_spec
 
 import pytest
 import yaml
-from typer.testing import CliRunner
 
 from rushes.model.config import Config
 from tests.support import clips
+from tests.support.command import invoke
 from tests.support.manual import examples
 from tests.support.players import need
-from workers.main import app
 
 
 @pytest.fixture
@@ -22,9 +20,7 @@ def cli(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     async def run(*words, status=0):
-        done = await asyncio.to_thread(CliRunner().invoke, app, [*map(str, words), "--json"])
-        assert done.exit_code == status, (done.output, done.exception)
-        return json.loads(done.stdout)
+        return json.loads((await invoke(*words, "--json", status=status)).stdout)
 
     return run
 

@@ -6,7 +6,6 @@ import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-import psutil
 import pytest
 
 from rushes.flows.functions import function
@@ -18,16 +17,10 @@ from rushes.model.hosting import Hosted
 from rushes.storage.folder import FolderStore
 from rushes.storage.footage import store_file
 from rushes.storage.stores import Stores
+from tests.support.processes import gone
 from tests.support.stack import eventually
 
 SAMPLES = Path(__file__).with_name("samples.py")
-
-
-def gone(pid):
-    try:
-        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 @pytest.fixture

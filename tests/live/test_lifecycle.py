@@ -12,9 +12,9 @@ from rushes.model.requests import SourceRequest
 from rushes.storage.source import Source
 from tests.support.histories import texts
 from tests.support.manual import arguments, shell
+from tests.support.processes import gone
 from tests.support.stack import eventually, reach, refusal
 from tests.support.streams import KEY, PASSPHRASE, playlist, stretches
-from tests.workers.test_crashes import gone
 from workers.devserver import free_port
 
 PROFILE = {"video": {"rungs": [90], "segment_seconds": 2, "passthrough": False}}

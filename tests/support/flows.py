@@ -5,11 +5,9 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import yaml
-from temporalio.worker import Replayer
 
 from rushes.client import NewRun
 from tests.support.stack import eventually, running_stack
-from workers.queues import RUNNER, WORKFLOWS
 
 TESTS = Path(__file__).parents[1]
 EXAMPLES = TESTS.parent / "examples/flows"
@@ -56,12 +54,6 @@ async def listed(stack, **filters):
         return [run async for run in stack.client.runs(**filters)]
 
     return await stack.client.get_run((await eventually(look))[0].id)
-
-
-async def replay(stack, *workflow_ids):
-    replayer = Replayer(workflows=WORKFLOWS, workflow_runner=RUNNER, data_converter=stack.temporal.data_converter)
-    for each in workflow_ids:
-        await replayer.replay_workflow(await stack.temporal.get_workflow_handle(each).fetch_history())
 
 
 def states(run):

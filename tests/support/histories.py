@@ -1,6 +1,14 @@
-"""Looking into exported histories, whose payloads are in base64."""
+"""Replaying histories, and looking into exported ones, whose payloads are in base64."""
 
 import base64
+
+from workers.replay import checking
+
+
+async def replay(*handles):
+    results = await checking.replay([await handle.fetch_history() for handle in handles])
+    parted = [str(result) for result in results if result.parting]
+    assert not parted, parted
 
 
 def rewritten(node, change, drop=()):

@@ -15,18 +15,17 @@ import pytest
 import yaml
 from aiohttp import web
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from typer.testing import CliRunner
 
 from rushes.client import AsyncClient
 from rushes.model.errors import Code
 from rushes.temporal import connect_local
 from tests.support.children import die_with_parent
+from tests.support.command import invoke
 from tests.support.manual import arguments, shell
 from tests.support.servers import quiet_ports, web_server
 from tests.support.stack import Processes, eventually, program, reach
 from tests.support.tools import GRPCURL, tool
 from workers import toolchain
-from workers.main import app
 
 PROMETHEUS = toolchain.Tool("prometheus", "prometheus 2.34.*", suits=lambda _: False)
 MONITORING = Path(__file__).parents[2] / "deploy/monitoring"
@@ -99,9 +98,7 @@ def workers(site, queue):
 
 
 async def cli(*words, status=0):
-    done = await asyncio.to_thread(CliRunner().invoke, app, words)
-    assert done.exit_code == status, (done.output, done.exception)
-    return done.output
+    return (await invoke(*words, status=status)).output
 
 
 async def query(site, expression):

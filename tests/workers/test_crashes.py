@@ -8,22 +8,15 @@ import psutil
 import pytest
 
 from tests.support import clips, judge
+from tests.support.processes import encoders, gone
 from tests.support.stack import eventually
 from tests.support.tools import tool
-from tests.workflows.test_transcode import encoders
 from workers.devserver import dev_server
 from workers.toolchain import TEMPORAL
 
 
 def logged(process):
     return [json.loads(line) for line in process.log.read_text().splitlines()]
-
-
-def gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 @pytest.fixture

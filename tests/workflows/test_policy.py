@@ -5,8 +5,6 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from aiohttp import web
-from structlog.testing import capture_logs
-from typer.testing import CliRunner
 
 from rushes.client import AsyncClient, NewAsset
 from rushes.model.config import Config
@@ -16,9 +14,9 @@ from rushes.storage import layout, revisions
 from rushes.storage.edition import Edition
 from rushes.storage.source import Source
 from tests.support import judge
+from tests.support.command import invoke
 from tests.support.servers import web_server
 from tests.support.stack import eventually, refusal
-from workers.main import app
 
 SMALL = {"video": {"rungs": [90]}, "reuse": True}
 PICTURE = b"\xff\xd8\xff and so on"
@@ -35,10 +33,7 @@ def own_clip(clip, tmp_path):
 def cli(stack):
     async def run(*words, status=0):
         environment = {"RUSHES_HOME": str(stack.settings.home), "RUSHES_URL": stack.url, "RUSHES_TOKEN": stack.token}
-        with capture_logs():  # the stack's, which would land in the command's output
-            done = await asyncio.to_thread(CliRunner().invoke, app, [*map(str, words), "--json"], env=environment)
-        assert done.exit_code == status, (done.output, done.exception)
-        return json.loads(done.stdout)
+        return json.loads((await invoke(*words, "--json", status=status, env=environment)).stdout)
 
     return run
 

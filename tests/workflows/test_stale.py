@@ -3,7 +3,6 @@
 import pytest
 from temporalio.client import WorkflowUpdateFailedError
 from temporalio.common import SearchAttributePair, TypedSearchAttributes
-from temporalio.worker import Replayer
 
 from rushes.gateway.runs import Runs
 from rushes.model import names
@@ -11,10 +10,10 @@ from rushes.model.asset import Decision, Problem
 from rushes.model.job import Save
 from rushes.model.state import State
 from rushes.temporal import STAGE
+from tests.support.histories import replay
 from tests.support.operator import reset, reset_points
 from tests.support.stack import eventually, refusal, running_stack
 from workers.devserver import free_port
-from workers.queues import RUNNER, WORKFLOWS
 from workers.recovery import notice_terminations
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*TMPRL1102")  # a stale run leaves its handlers unfinished
@@ -35,7 +34,6 @@ async def test_no_reset_brings_back_an_approval_that_was_withdrawn(stack, clip):
     await stack.client.withdraw(asset.id)
     await stack.client.reopen(asset.id)
     trail = await stack.kinds(asset)
-    replayer = Replayer(workflows=WORKFLOWS, workflow_runner=RUNNER, data_converter=stack.temporal.data_converter)
     for point in points:
         run = await reset(stack.temporal, asset.id, first, point)
 
@@ -43,7 +41,7 @@ async def test_no_reset_brings_back_an_approval_that_was_withdrawn(stack, clip):
             return (await run.describe()).status.name == "CONTINUED_AS_NEW"
 
         await eventually(replaced)
-        await replayer.replay_workflow(await run.fetch_history())
+        await replay(run)
         assert await refusal(stack.client.retry(asset.id)) == "wrong_state"  # so the new run has begun
         assert (await stack.run(asset).query("status"))["state"] == "in_review"
         assert not await stack.public_keys(asset)

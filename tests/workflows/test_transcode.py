@@ -1,10 +1,7 @@
 import asyncio
 import signal
-from contextlib import suppress
 
-import psutil
 import pytest
-from temporalio.worker import Replayer
 
 from rushes.media import gpu
 from rushes.model.errors import Code, RushesError
@@ -12,9 +9,10 @@ from rushes.model.names import Queue
 from rushes.storage import layout, receipts
 from rushes.temporal import pollers
 from tests.support import clips, judge
+from tests.support.histories import replay
+from tests.support.processes import encoders
 from tests.support.stack import eventually, running_stack
 from workers import encoders as encoding
-from workers.queues import RUNNER, WORKFLOWS
 from workflows import window
 
 SMALL_CHUNKS = {"video": {"rungs": [180, 90], "segment_seconds": 1, "chunk_seconds": 1}}
@@ -30,14 +28,6 @@ def heavy(tmp_path_factory):
 @pytest.fixture
 def long_clip(make):
     return make("long.mp4", clips.numbered(10, 7), clips.tone(7), clips.X264, "-g 12")
-
-
-def encoders(parent=None):
-    found = []
-    for child in (parent or psutil.Process()).children(recursive=True):
-        with suppress(psutil.Error):
-            found += [child] if "libx264" in child.cmdline() else []
-    return found
 
 
 async def summaries(stack, asset):
@@ -89,8 +79,7 @@ async def test_a_long_title_runs_in_child_workflows_and_replays(stack, long_clip
     assert await asyncio.to_thread(judge.frame_numbers, asset.outputs["hls"]) == list(range(70))
     history = await stack.run(asset).fetch_history()
     assert sum(e.HasField("child_workflow_execution_completed_event_attributes") for e in history.events) == 3
-    replayer = Replayer(workflows=WORKFLOWS, workflow_runner=RUNNER, data_converter=stack.temporal.data_converter)
-    await replayer.replay_workflow(history)
+    await replay(stack.run(asset))
 
 
 async def test_retry_encodes_only_what_is_missing(stack, long_clip, monkeypatch):
