@@ -101,6 +101,10 @@ async def register_attributes(client: Client) -> None:
             raise
 
 
+def is_gone(error: Exception) -> bool:
+    return isinstance(error, RPCError) and error.status == RPCStatusCode.NOT_FOUND
+
+
 async def pollers(client: Client, queue: str) -> list[str]:
     """The identities of the workers that polled the queue in the last five minutes."""
     return [poller.identity for poller in (await describe_queue(client, queue)).pollers]

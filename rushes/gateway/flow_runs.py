@@ -12,20 +12,20 @@ from temporalio.common import (
     WorkflowIDReusePolicy,
 )
 from temporalio.exceptions import WorkflowAlreadyStartedError
-from temporalio.service import RPCError, RPCStatusCode
+from temporalio.service import RPCError
 
 from rushes.catalog.catalog import Catalog
-from rushes.gateway.runs import Runs, answering
+from rushes.gateway.pulse import pulse_of
+from rushes.gateway.runs import ANSWER_SECONDS, Runs, answering
 from rushes.model.asset import Event, Problem
 from rushes.model.errors import Code, RushesError
 from rushes.model.flow_run import UNDER_WAY, FlowRun
 from rushes.model.flow_work import FLOW_WORKFLOW, RESUME_UPDATE, RUN_QUERY, Answering, Order
 from rushes.model.names import Queue
 from rushes.tasks import together
-from rushes.temporal import TENANT
+from rushes.temporal import TENANT, is_gone
 
 _LOOK_SECONDS = 3
-_ANSWER_SECONDS = 20
 _SILENT = "No worker on the control queue answers for this run, so it is shown as it was last recorded."
 _LOST = Problem(code=Code.WORKER_LOST, message="The run was terminated or lost, or this release cannot replay it.")
 
@@ -39,11 +39,11 @@ def news_of(run: FlowRun, at: datetime) -> Event:
 
 class FlowRuns:
     def __init__(self, runs: Runs, catalog: Catalog) -> None:
-        self._runs, self._client, self._records, self._assets = runs, runs.client, catalog.flow_runs, catalog.assets
+        self._client, self._records, self._assets = runs.client, catalog.flow_runs, catalog.assets
 
     async def start(self, order: Order) -> FlowRun:
         """The run opens its own record too, so it does not matter if this dies halfway."""
-        with answering():
+        async with answering():
             try:
                 return await self._start(order, WorkflowIDReusePolicy.REJECT_DUPLICATE)
             except WorkflowAlreadyStartedError as error:  # the same request, sent twice
@@ -51,15 +51,14 @@ class FlowRuns:
 
     async def start_again(self, order: Order) -> FlowRun:
         """A run records its end a moment before its workflow closes."""
-        with answering():
-            async with asyncio.timeout(_ANSWER_SECONDS):
-                while True:
-                    try:
-                        return await self._start(order, WorkflowIDReusePolicy.ALLOW_DUPLICATE)
-                    except WorkflowAlreadyStartedError as error:
-                        if (run := await self._open(order, error.run_id)).state in UNDER_WAY:
-                            return run
-                    await asyncio.sleep(0.05)
+        async with answering(ANSWER_SECONDS):
+            while True:
+                try:
+                    return await self._start(order, WorkflowIDReusePolicy.ALLOW_DUPLICATE)
+                except WorkflowAlreadyStartedError as error:
+                    if (run := await self._open(order, error.run_id)).state in UNDER_WAY:
+                        return run
+                await asyncio.sleep(0.05)
 
     async def _start(self, order: Order, reuse: WorkflowIDReusePolicy) -> FlowRun:
         place = order.place
@@ -83,8 +82,8 @@ class FlowRuns:
         """The catalog has a run as it last waited. Its workflow has it as it is."""
         if run.state not in UNDER_WAY:
             return run
-        now, notice = await together(self._ask(run), self._runs.notice(run.id))
-        found: FlowRun = now.replace(notice=notice or now.notice) if now.state in UNDER_WAY else now
+        now, pulse = await together(self._ask(run), pulse_of(self._client, run.id))
+        found: FlowRun = now.replace(notice=(pulse and pulse.notice) or now.notice) if now.state in UNDER_WAY else now
         return found
 
     async def _ask(self, run: FlowRun) -> FlowRun:
@@ -97,7 +96,7 @@ class FlowRuns:
         except (TimeoutError, WorkflowQueryFailedError):
             return run.replace(notice=_SILENT)
         except (WorkflowQueryRejectedError, RPCError) as error:
-            if isinstance(error, RPCError) and error.status != RPCStatusCode.NOT_FOUND:
+            if isinstance(error, RPCError) and not is_gone(error):
                 return run.replace(notice=_SILENT)
         return await self._record_as_lost(run)
 
@@ -111,16 +110,15 @@ class FlowRuns:
         return run
 
     async def resume(self, run_id: str, given: Answering) -> None:
-        with answering():
-            async with asyncio.timeout(_ANSWER_SECONDS):
-                refusal = await self._client.get_workflow_handle(run_id).execute_update(RESUME_UPDATE, given)
+        async with answering(ANSWER_SECONDS):
+            refusal = await self._client.get_workflow_handle(run_id).execute_update(RESUME_UPDATE, given)
         if refusal:
             raise RushesError(Code(refusal["code"]), refusal["message"])
 
     async def cancel(self, run_id: str) -> None:
-        with answering():
+        async with answering():
             try:
                 await self._client.get_workflow_handle(run_id).cancel()
             except RPCError as error:
-                if error.status != RPCStatusCode.NOT_FOUND:  # or else it has ended
+                if not is_gone(error):  # or else it has ended
                     raise

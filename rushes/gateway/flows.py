@@ -72,11 +72,11 @@ class Flows(Functions):
             run_id = derived_id(dash + store, caller.tenant, hashed_key(idempotency_key))
             if earlier := await self._started_before(run_id, request):
                 return earlier
+        self._check_priorities(caller, request.priority)
         place = Place(run_id=run_id, root_id=run_id, path=request.flow, tenant=caller.tenant)
         place = about(place, asset, await self.catalog.assets.job(asset.id)) if asset else place
         bundle = await self._checked(caller, request)
         given = await Values(self.stores, run_id, request.asset_id).keep(request.input)
-        self._check_priorities(caller, request.priority)
         terms = {"bundle": bundle, "occasion": request.fingerprint(), "priority": request.priority}
         return await self.flow_runs.start(Order(place=place, flow=request.flow, input=given, **terms))
 

@@ -45,7 +45,7 @@ class Functions(Commands):
 
     async def list_functions(self, caller: Caller) -> list[Signature]:
         caller.require(Role.ADMIN)
-        with answering():
+        async with answering():
             return await self.functions.list()
 
     async def call_function(self, caller: Caller, reference: str, request: CallRequest) -> Outcome:
@@ -59,7 +59,7 @@ class Functions(Commands):
         check_input((await self.functions.find(function)).input_schema, request.input)
         asset = await self._subject(await self._owned(caller, request.asset_id)) if request.asset_id else None
         call = call.replace(function=str(function), input=request.input, asset=asset, step=str(function))
-        with answering():
+        async with answering():
             served = bool(await self.functions.workers(function.queue))
             return await self._run(DirectCall(call=call, timeout_seconds=request.timeout_seconds, served=served))
 

@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 from standardwebhooks import Webhook
 
-from rushes.client import AsyncClient, Changes, NewAsset, Selection
+from rushes.client import AsyncClient, Changes, NewAsset, NewRun, Selection
 from rushes.gateway.rest import create_app
 from rushes.model.caller import Caller
 from rushes.model.config import Config
@@ -133,6 +133,13 @@ async def test_a_quota_holds_for_uploads_and_urls(stack, monkeypatch):
         assert ((used := await client.usage()).stored_bytes, used.quota_bytes) == (900, 1000)
         await client.delete(first.id)
         await client.create(NewAsset(size=1000))
+
+
+async def test_a_flow_that_is_refused_leaves_no_input_in_the_store(stack, monkeypatch):
+    monkeypatch.setattr(stack.service, "config", Config(tenants={"default": {"best_priority": 3}}))
+    files, given = {"f": "inputs: {text: {}}\nsteps: {a: {pass: 1}}"}, {"text": "x" * 100_000}
+    assert await refusal(stack.client.start_flow(NewRun(flow="f", files=files, input=given, priority=1))) == "forbidden"
+    assert await stack.service.stores.private.list("flows") == []
 
 
 async def test_a_batch_is_counted_retried_and_approved(stack, clip):

@@ -118,7 +118,7 @@ async def test_only_a_files_name_becomes_the_title(stack, origin, name, title):
 
 async def test_slow_fetches_block_no_takedown_and_a_long_wait_is_shown(stack, clip, monkeypatch):
     live, begun = await stack.published(clip, profile="music"), []
-    monkeypatch.setattr("rushes.gateway.runs._LONG_WAIT", timedelta(0))
+    monkeypatch.setattr("rushes.gateway.pulse._LONG_WAIT", timedelta(0))
 
     async def silent(request):
         begun.append(request)

@@ -11,12 +11,13 @@ from temporalio.api.failure.v1 import Failure
 from temporalio.api.history.v1 import HistoryEvent
 from temporalio.api.workflow.v1 import PendingActivityInfo
 from temporalio.client import Client, WorkflowExecutionStatus
-from temporalio.service import RPCError, RPCStatusCode
+from temporalio.service import RPCError
 
 from rushes.model.asset import Asset
 from rushes.model.console import Run, Step
 from rushes.model.errors import Code
 from rushes.tasks import bounded
+from rushes.temporal import is_gone
 
 _RUNS_SHOWN, _RUNS_KEPT = 20, 512
 _ENDINGS = {"completed": "done", "failed": "failed", "timed_out": "failed", "canceled": "cancelled"}
@@ -38,7 +39,7 @@ class Histories:
                 starts = {run.run_id: run.start_time async for run in listed} | {latest.run_id: latest.start_time}
                 runs = await bounded(starts, 4, lambda run_id: self._steps(asset.id, run_id))
         except (RPCError, TimeoutError) as error:
-            return Run(steps=[], notice=_FORGOTTEN if _is_gone(error) else "Temporal does not answer.")
+            return Run(steps=[], notice=_FORGOTTEN if is_gone(error) else "Temporal does not answer.")
         steps = sorted((step for steps in runs for step in steps), key=lambda step: step.queued_at)
         partly = asset.source and not any("checksum" in step.summary for step in steps)
         page = f"namespaces/{quote(self._client.namespace, '')}/workflows/{asset.id}/{latest.run_id}/history"
@@ -52,7 +53,7 @@ class Histories:
             described = await handle.describe()
             events = [event async for event in handle.fetch_history_events()]
         except RPCError as error:
-            if _is_gone(error):
+            if is_gone(error):
                 return []
             raise
         pending = {task.activity_id: task for task in described.raw_description.pending_activities}
@@ -103,7 +104,3 @@ def _cause(failure: Failure) -> str | None:
 
 def _host(identity: str) -> str | None:
     return identity.partition(" ")[0] or None
-
-
-def _is_gone(error: Exception) -> bool:
-    return isinstance(error, RPCError) and error.status == RPCStatusCode.NOT_FOUND
