@@ -1,6 +1,9 @@
 """An asset's one workflow: the only writer of its state. These are the commands that it takes."""
 
+import functools
 import json
+from collections.abc import Awaitable, Callable
+from typing import Any
 
 from temporalio import workflow
 from temporalio.api.common.v1 import Payload
@@ -19,6 +22,22 @@ from workflows.resume import names_another_source, resumed, with_same_source
 from workflows.review import from_signal
 
 _NOTHING = RawValue(Payload())
+_Handler = Callable[["AssetWorkflow", Any], Awaitable[Answer]]
+
+
+def _command(name: str) -> Callable[[_Handler], _Handler]:
+    """An update that waits for the record, and counts once: it is sent again if its answer is lost with a stale run."""
+
+    def decorate(handler: _Handler) -> _Handler:
+        @workflow.update(name=name)
+        @functools.wraps(handler)
+        async def once(self: "AssetWorkflow", argument: Any) -> Answer:
+            await self._record.ready()
+            return self._answer() if self._record.has_counted_command else await handler(self, argument)
+
+        return once
+
+    return decorate
 
 
 @workflow.defn(name=names.ASSET_WORKFLOW)
@@ -74,13 +93,12 @@ class AssetWorkflow(Driver):
         if self._state in AT_REST and not self._record.asset.deleted:
             await self._record.change(tidying=True)
 
-    @workflow.update(name=names.DECIDE_UPDATE)
+    @_command(names.DECIDE_UPDATE)
     async def decide(self, decision: Decision) -> Answer:
         return self._answer(await self._review.decide(decision))
 
-    @workflow.update(name=names.CANCEL_UPDATE)
+    @_command(names.CANCEL_UPDATE)
     async def cancel(self, actor: str) -> Answer:
-        await self._record.ready()
         if self._record.job.contested and self._record.asset.revision == self._record.asset.live_revision:
             message = "The asset is under review for a report. Only a decision or a withdrawal ends that."
             return self._answer(Problem(code=Code.WRONG_STATE, message=message))
@@ -90,13 +108,12 @@ class AssetWorkflow(Driver):
     async def stop_signalled(self, _: RawValue = _NOTHING) -> None:
         await self._stop_raw()
 
-    @workflow.update(name=names.STOP_UPDATE)
+    @_command(names.STOP_UPDATE)
     async def stop(self, actor: str) -> Answer:
         return self._answer() if await stop_recording(self._record, actor) else self._wrong_state("being recorded")
 
-    @workflow.update(name=names.RETRY_UPDATE)
+    @_command(names.RETRY_UPDATE)
     async def retry(self, retry: Retry) -> Answer:
-        await self._record.ready()
         if self._state != State.SUSPENDED:
             return self._wrong_state("suspended")
         asset, fixed = self._record.asset, self._record.job.source_fixed
@@ -109,17 +126,15 @@ class AssetWorkflow(Driver):
         await self._record.enter(state, event("retry", retry.actor), **changes)
         return self._answer()
 
-    @workflow.update(name=names.AMEND_UPDATE)
+    @_command(names.AMEND_UPDATE)
     async def amend(self, amend: Amend) -> Answer:
-        await self._record.ready()
         if not self._record.asset.deleted:
             changes = amend.model_dump(exclude={"actor"}, exclude_none=True)
             await self._record.change(event("amend", amend.actor, **changes), **changes)
         return self._answer()
 
-    @workflow.update(name=names.REVISE_UPDATE)
+    @_command(names.REVISE_UPDATE)
     async def revise(self, revise: Revise) -> Answer:
-        await self._record.ready()
         await self._tidied()
         if refusal := revising.refusal(self._record, revise):
             return self._answer(refusal)
@@ -127,6 +142,7 @@ class AssetWorkflow(Driver):
         await revising.revise(self._record, revise)
         return self._answer()
 
+    # This and `delete` change nothing the second time, but must still wait for the takedown.
     @workflow.update(name=names.WITHDRAW_UPDATE)
     async def withdraw(self, actor: str) -> Answer:
         await self._record.ready()
@@ -149,45 +165,41 @@ class AssetWorkflow(Driver):
             await revising.delete(self._record, actor)
         return await self._once_tidied()
 
-    @workflow.update(name=names.REOPEN_UPDATE)
+    @_command(names.REOPEN_UPDATE)
     async def reopen(self, remark: Remark) -> Answer:
-        await self._record.ready()
         await self._tidied()
         if not (refusal := revising.reopen_refusal(self._record.asset)):
             self._interrupt()
             await revising.reopen(self._record, remark)
         return self._answer(refusal)
 
-    @workflow.update(name=names.REPORT_UPDATE)
+    @_command(names.REPORT_UPDATE)
     async def report(self, remark: Remark) -> Answer:
-        await self._record.ready()
         if not self._record.asset.live_revision:
             return self._wrong_state("published")
         if not (refusal := revising.unknown_code(self._record.job.policy.review, remark.reason_code)):
             await revising.report(self._record, remark)
         return self._answer(refusal)
 
-    @workflow.update(name=names.SCHEDULE_UPDATE)
+    @_command(names.SCHEDULE_UPDATE)
     async def schedule(self, schedule: Schedule) -> Answer:
-        await self._record.ready()
         if self._state == State.PUBLISHED and schedule.release_at:
             return self._wrong_state("waiting to be published")
         said = event("schedule", schedule.actor, **schedule.model_dump(mode="json", exclude={"actor"}))
         await self._record.change(said, release_at=schedule.release_at)
         return self._answer()
 
-    @workflow.update(name=names.HOLD_UPDATE)
+    @_command(names.HOLD_UPDATE)
     async def hold(self, remark: Remark) -> Answer:
         hold = Act(actor=remark.actor, at=workflow.now(), reason=remark.reason)
         return await self._set_hold(hold, event("hold", remark.actor, reason=remark.reason))
 
-    @workflow.update(name=names.LIFT_HOLD_UPDATE)
+    @_command(names.LIFT_HOLD_UPDATE)
     async def lift_hold(self, actor: str) -> Answer:
         return await self._set_hold(None, event("hold_lifted", actor))
 
     async def _set_hold(self, hold: Act | None, said: Event) -> Answer:
         """A sweep that is under way has stopped by the time of the answer, and starts again under the new terms."""
-        await self._record.ready()
         if self._record.asset.deleted:
             return self._answer(Problem(code=Code.NOT_FOUND, message=Code.NOT_FOUND.message))
         sweep = self._work if (resting := self._state in AT_REST) else None

@@ -18,7 +18,7 @@ from activities.record import RecordActivities
 from rushes.model.asset import Asset, Decision, Event
 from rushes.model.errors import Code
 from rushes.model.job import Job, Save
-from rushes.model.names import Queue
+from rushes.model.names import UPDATE_TRY, Queue
 from rushes.model.state import AT_REST, BUSY, State
 from rushes.tasks import together
 from rushes.temporal import STAGE, TITLE, searchable
@@ -76,6 +76,11 @@ class Record:
     def saved(self) -> bool:
         return not self._saving
 
+    @property
+    def has_counted_command(self) -> bool:
+        """Whether an earlier try of the update in hand has made its change."""
+        return _current_command() in self.job.commands
+
     async def enter(self, state: State, *events: Event, **changes: Any) -> None:
         if state != self.asset.state:
             error = changes.setdefault("error", None)
@@ -96,8 +101,8 @@ class Record:
         if (self.asset.state, self.asset.title) != (before.state, before.title):
             self._index()
         self._show()
-        if changes and (update := workflow.current_update_info()) and update.id not in self.job.commands:
-            self.job = self.job.replace(commands=(update.id, *self.job.commands)[:_COMMANDS_KEPT])
+        if changes and (command := _current_command()) and command not in self.job.commands:
+            self.job = self.job.replace(commands=(command, *self.job.commands)[:_COMMANDS_KEPT])
         self._saving += 1
         job, self._saved_job = None if self.job is self._saved_job else self.job, self.job
         await asyncio.shield(self._save(Save(asset=self.asset, events=events, job=job, follows=before.version)))
@@ -139,6 +144,11 @@ def event(kind: str, actor: str | None = None, **detail: Any) -> Event:
 
 def decision_event(decision: Decision, kind: str = "decision", **more: Any) -> Event:
     return event(kind, **decision.model_dump(), **more)
+
+
+def _current_command() -> str | None:
+    update = workflow.current_update_info()
+    return update.id.partition(UPDATE_TRY)[0] if update else None
 
 
 def _details(asset: Asset) -> str:

@@ -30,7 +30,6 @@ from rushes.temporal import STAGE, TENANT, TITLE, is_gone, searchable
 
 ANSWER_SECONDS = 20
 _COMMAND_TRIES = 3
-_ANSWERED_AFTER_A_SWEEP = (names.WITHDRAW_UPDATE, names.DELETE_UPDATE, names.HOLD_UPDATE)  # and harmless twice
 _RUN_CLOSED = (RPCStatusCode.NOT_FOUND, RPCStatusCode.ABORTED)
 
 
@@ -49,14 +48,11 @@ class Runs:
 
     async def command(self, asset: Asset, name: str, argument: object) -> Asset:
         """Send an update, starting the workflow again if it has closed. It counts once, however often it is sent."""
-        update_id = uuid.uuid4().hex
+        command_id, job = uuid.uuid4().hex, await self._catalog.assets.job(asset.id)
         for attempt in range(_COMMAND_TRIES):
-            job = await self._catalog.assets.job(asset.id)
-            if any(each.startswith(update_id) for each in job.commands) and name not in _ANSWERED_AFTER_A_SWEEP:
-                return await self._catalog.assets.get(asset.id)
             async with answering(ANSWER_SECONDS):
                 with suppress(WorkflowUpdateFailedError):  # the run was stale, and has given way to another
-                    answer = await self._update(asset, job, name, argument, f"{update_id}-{attempt}")
+                    answer = await self._update(asset, job, name, argument, f"{command_id}{names.UPDATE_TRY}{attempt}")
                     if answer.asset.version < asset.version:  # it is stale, and does not know it yet
                         await self.signal(asset, names.RECHECK_SIGNAL)
                     elif answer.refusal:

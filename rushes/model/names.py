@@ -31,6 +31,7 @@ REPORT_UPDATE = "report"
 HOLD_UPDATE = "hold"
 LIFT_HOLD_UPDATE = "lift_hold"
 SCHEDULE_UPDATE = "schedule"
+UPDATE_TRY = "/try-"  # in an update's id, between the command's id and the number of the try
 
 STAGE_ATTRIBUTE = "Stage"
 TENANT_ATTRIBUTE = "Tenant"

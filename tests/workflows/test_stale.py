@@ -118,7 +118,8 @@ async def test_the_end_of_an_upload_outlives_a_run_that_was_terminated_before_it
         assert "uploaded" in [event.workflow_execution_signaled_event_attributes.signal_name for event in events]
 
 
-async def test_a_command_that_counted_succeeds_though_its_answer_was_lost(stack, monkeypatch):
+@pytest.mark.parametrize("command", ["cancel", "hold", "delete"])
+async def test_a_command_that_counted_succeeds_though_its_answer_was_lost(stack, monkeypatch, command):
     asset, send = await stack.submit(1), Runs._update
 
     async def unanswered(*arguments):
@@ -127,5 +128,5 @@ async def test_a_command_that_counted_succeeds_though_its_answer_was_lost(stack,
         raise WorkflowUpdateFailedError(RuntimeError())
 
     monkeypatch.setattr(Runs, "_update", unanswered)
-    assert (await stack.client.cancel(asset.id)).state == "cancelled"
-    assert (await stack.kinds(asset)).count("cancel") == 1
+    await getattr(stack.client, command)(asset.id)
+    assert (await stack.kinds(asset)).count(command) == 1
