@@ -17,9 +17,11 @@ from rushes.model.errors import RushesError
 from rushes.model.ids import new_id
 from rushes.model.job import Save
 from rushes.model.state import State
-from tests.support.children import die_with_parent
-from tests.support.players import MODULES, need
+from tests.support.manual import PAGES
+from tests.support.players import MODULES
+from tests.support.servers import running
 from tests.support.stack import eventually
+from tests.support.tools import need
 from workers.devserver import free_port
 from workers.roles import listen, opened, serve
 
@@ -40,10 +42,9 @@ def provider(stack, issuer):
     need((MODULES / "oidc-provider").exists(), "oidc-provider, which `make test` installs with npm")
     words = ["node", Path(__file__).with_name("provider.mjs"), issuer, f"{stack.url}/console/oidc/callback"]
     words.append(json.dumps(ACCOUNTS))
-    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True, preexec_fn=die_with_parent()) as process:
+    with running(words, stdout=subprocess.PIPE, text=True) as process:
         assert "listening\n" in process.stdout
         yield
-        process.kill()
 
 
 @pytest.fixture(scope="module")
@@ -172,7 +173,7 @@ async def test_single_sign_on_maps_groups_to_roles(stack, provider, account, cha
 
 
 def test_the_settings_are_checked_and_documented(monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/console.md").read_text()
+    page = PAGES["console.md"].read_text()
     assert [name for name in ConsoleSettings.model_fields if f"`RUSHES_{name.upper()}`" not in page] == []
     for name, value in (("ISSUER", "http://id.example.com"), ("GROUPS", "{"), ("GROUPS", json.dumps({"a": ["king"]}))):
         with monkeypatch.context() as patch, pytest.raises(RushesError, match=f"(?i)oidc_{name}"):

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 
 from playwright.async_api import Page, expect
 
-from tests.support.players import MODULES, need
+from tests.support.players import MODULES
 from tests.support.stack import eventually
+from tests.support.tools import need
 
 expect.set_options(timeout=20_000)
 

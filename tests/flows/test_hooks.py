@@ -1,6 +1,5 @@
 """Flows in the lifecycle, and the examples as they stand."""
 
-import re
 import secrets
 import shutil
 
@@ -14,21 +13,16 @@ from rushes.model.requests import Changes, SourceRequest, Subtitles
 from rushes.model.state import State
 from rushes.storage import layout
 from tests.support import clips
-from tests.support.flows import EXAMPLES, flow_stack, install, listed, run_when, states
+from tests.support.flows import flow_stack, install, listed, run_when, states
 from tests.support.histories import replay
-from tests.support.players import need
+from tests.support.manual import example
 from tests.support.stack import eventually, refusal
-from tests.support.tools import ffmpeg
+from tests.support.tools import ffmpeg, need
 from workflows.flows.routing import arm_for
 
 SMALL = {"video": {"rungs": [90], "preset": "ultrafast"}}
 ASK = "steps: {ask: {suspend: {prompt: Well}}}"
-POLICY, CONFIG = map(
-    yaml.safe_load,
-    re.findall(
-        r"```yaml\n((?:hooks|functions):.*?)```", (EXAMPLES.parents[1] / "docs/flows.md").read_text(), re.DOTALL
-    ),
-)
+POLICY, CONFIG = map(yaml.safe_load, (example("flows.md", "hooks:"), example("flows.md", "functions:")))
 
 
 @pytest.fixture(scope="module")

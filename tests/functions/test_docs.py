@@ -10,8 +10,8 @@ import yaml
 from rushes.model.config import Config
 from tests.support import clips
 from tests.support.command import invoke
-from tests.support.manual import examples
-from tests.support.players import need
+from tests.support.manual import example
+from tests.support.tools import need
 
 
 @pytest.fixture
@@ -27,8 +27,9 @@ def cli(tmp_path, monkeypatch):
 
 async def test_the_two_functions_work(cli, make, tmp_path):
     need(find_spec("PIL") and shutil.which("node"), "Node.js, and Pillow, which `make models` installs")
-    for name, language in (("dim.py", "python"), ("words.js", "js"), ("rushes.yaml", "yaml")):
-        (tmp_path / name).write_text(*examples("functions.md", language))
+    (tmp_path / "dim.py").write_text(example("functions.md", "def dim"))
+    (tmp_path / "words.js").write_text(example("functions.md", "readline"))
+    (tmp_path / "rushes.yaml").write_text(example("functions.md", "functions:"))
     clip = make("a.mp4", clips.pattern(more=",drawbox=c=black:t=fill:enable='gt(t,1.2)'"), clips.X264)
     dim = await cli("function", "try", "dim", clip, "--config", "rushes.yaml", "--save", "kept")
     assert (dim["output"], dim["findings"][0]["start"]) == ({"dim_frames": 1}, 1.5)
@@ -39,7 +40,7 @@ async def test_the_two_functions_work(cli, make, tmp_path):
 
 
 async def test_the_flow_and_the_config_for_understanding_are_valid(cli, tmp_path):
-    flow, config = examples("understanding.md", "yaml")
+    flow, config = example("understanding.md", "steps:"), example("understanding.md", "models:")
     (tmp_path / "look.yaml").write_text(flow)
     await cli("flow", "check", "look.yaml", "--hook", "before_review")
     assert Config.model_validate(yaml.safe_load(config)).models.replace(labels=None) == Config().models

@@ -12,8 +12,8 @@ from rushes.model.errors import Code
 from rushes.model.state import State
 from tests.support import clips
 from tests.support.manual import example, search_path
-from tests.support.players import need
 from tests.support.stack import program, refusal, running_stack
+from tests.support.tools import need
 
 pytestmark = pytest.mark.timeout(600)  # the first run fetches them
 

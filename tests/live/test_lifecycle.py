@@ -11,7 +11,7 @@ from rushes.client import AsyncClient
 from rushes.model.requests import SourceRequest
 from rushes.storage.source import Source
 from tests.support.histories import texts
-from tests.support.manual import arguments, shell
+from tests.support.manual import arguments, example
 from tests.support.processes import gone
 from tests.support.stack import eventually, reach, refusal
 from tests.support.streams import KEY, PASSPHRASE, playlist, stretches
@@ -31,7 +31,7 @@ async def test_recordings_outlast_their_workers_death(rushes, station, show, tmp
     rest, first = rushes.start("worker", "--queue", "control", "cpu"), rushes.start("worker", "--queue", "io")
 
     async with AsyncClient(up.stack["url"], up.stack["token"]) as client:
-        start, _ = shell("recording.md", STREAM=station.urls["rtmp"])
+        start, _ = example("recording.md", "rushes record", STREAM=station.urls["rtmp"]).splitlines()
         started = rushes.json(*arguments(start), "--profile", profile)
         assets = {"rtmp": await client.get(started["id"])}
         assets |= {name: await client.record(station.urls[name], 1800, profile=PROFILE) for name in ("srt", "hls")}
@@ -52,7 +52,8 @@ async def test_recordings_outlast_their_workers_death(rushes, station, show, tmp
             assert (await client.get(started["id"])).notice.startswith("Recorded so far: 0:00:")
             for name in ("srt", "hls"):
                 await client.stop(assets[name].id)
-            await asyncio.to_thread(rushes.run, *arguments(shell("recording.md", ID=started["id"])[1]))
+            _, stop = example("recording.md", "rushes record", ID=started["id"]).splitlines()
+            await asyncio.to_thread(rushes.run, *arguments(stop))
 
         for (name, asset), kept in zip(assets.items(), before, strict=True):
             asset = await reach(client, asset, "in_review")

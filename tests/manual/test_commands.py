@@ -1,6 +1,5 @@
 """The examples in the docs, run as they stand, and the commands, on the stack that `rushes up` gives."""
 
-import asyncio
 import json
 import os
 import re
@@ -17,6 +16,7 @@ from typer.testing import CliRunner
 from rushes.client import AsyncClient
 from rushes.model.state import BUSY
 from tests.support import clips, judge
+from tests.support.command import invoke
 from tests.support.manual import ROOT, arguments, example, search_path
 from tests.support.servers import web_server
 from tests.support.stack import Processes, eventually, program
@@ -48,10 +48,8 @@ def cli(up, monkeypatch):
     """The command in this process, which spares its start-up."""
     monkeypatch.setenv("RUSHES_HOME", str(up.home))
 
-    async def run(*words, stdin=None, status=0):
-        done = await asyncio.to_thread(CliRunner().invoke, app, [*map(str, words), "--json"], stdin)
-        assert done.exit_code == status, (done.output, done.exception)
-        return json.loads(done.stdout)
+    async def run(*words, **options):
+        return json.loads((await invoke(*words, "--json", **options)).stdout)
 
     return run
 
@@ -161,7 +159,7 @@ async def test_a_folder_is_submitted_once_approved_at_once_changed_and_taken_dow
     assert (await cli("batch", "status", "day 1", "--wait"))["states"] == {"in_review": 1, "suspended": 1}
     assert (await cli("status", good))["facts"]["subtitle_tracks"] == ["sv"]
     seen = json.dumps(await cli("list", "--batch", "day 1", "--state", "in_review"))
-    assert (await cli("batch", "approve", "day 1", "-", stdin=seen))[0]["state"] == "publishing"
+    assert (await cli("batch", "approve", "day 1", "-", input=seen))[0]["state"] == "publishing"
     assert (await cli("batch", "retry", "--error", "checksum_mismatch", "--since", "2000-01-01"))[0]["asset_id"] == bad
     assert (await cli("update", good, "--priority", 1))["metadata"] == {"day": "1"}
     await cli("status", good, "--wait", "published")

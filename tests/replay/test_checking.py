@@ -1,6 +1,5 @@
 """That the check can fail and says where, and the ways to it: the commands and the helpers."""
 
-import asyncio
 import gzip
 import json
 import re
@@ -10,15 +9,14 @@ import sys
 import pytest
 from temporalio import workflow
 from temporalio.client import WorkflowHistory
-from typer.testing import CliRunner
 
 from rushes.model.errors import RushesError
 from tests.replay.recording import HISTORIES
+from tests.support.command import invoke
 from tests.support.manual import example
 from tests.support.stack import program
 from tests.support.tools import tool
 from workers import toolchain
-from workers.main import app
 from workers.replay.checking import replay
 from workers.replay.histories import read_runs
 from workers.replay.testing import assert_replays, rerun
@@ -29,9 +27,7 @@ WAITING = max(HISTORIES.glob("*/waiting_for_review.json.gz"))
 
 
 async def cli(*words, status=0):
-    done = await asyncio.to_thread(CliRunner().invoke, app, list(map(str, words)))
-    assert done.exit_code == status, (done.output, done.exception)
-    return done.output
+    return (await invoke(*words, status=status)).output
 
 
 @pytest.fixture

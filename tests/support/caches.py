@@ -10,9 +10,9 @@ from xml.etree import ElementTree
 from aiohttp import web
 
 from tests.support.manual import example
-from tests.support.players import need
 from tests.support.servers import listening, running
 from tests.support.stack import eventually
+from tests.support.tools import need
 
 TOKEN = "cdn-token-for-tests"
 # The gateway forbids it, but S3 does not, and CDNs then do it.

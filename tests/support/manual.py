@@ -28,14 +28,6 @@ def example(page, words, **placeholders):
     return text
 
 
-def examples(page, language):
-    return blocks(PAGES[page], language)
-
-
-def shell(page, **placeholders):
-    return example(page, examples(page, "sh")[0], **placeholders).splitlines()
-
-
 def arguments(line):
     """What a line gives to `rushes`, for a test that starts the command itself."""
     name, *words = shlex.split(line.removesuffix("&"), comments=True)

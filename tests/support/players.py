@@ -1,25 +1,18 @@
 """hls.js and Shaka Player in headless Chromium."""
 
-import os
 import shutil
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-import pytest
 from aiohttp import web
 from playwright.async_api import async_playwright
 
 from rushes.storage.headers import content_type
 from tests.support.servers import web_server
+from tests.support.tools import need
 
 MODULES = Path(__file__).parents[2] / "node_modules"
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
-
-
-def need(found, what):
-    if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
-    return found
 
 
 @asynccontextmanager

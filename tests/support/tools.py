@@ -1,11 +1,14 @@
-"""The real programs that tests run, installed on first use."""
+"""The real programs that tests run, installed on first use where conda-forge has them."""
 
 import asyncio
 import functools
 import json
+import os
 import shlex
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+
+import pytest
 
 from workers import toolchain
 
@@ -22,6 +25,12 @@ POSTGRES = toolchain.Tool("initdb", "postgresql 17.*", suits=lambda _: False)  #
 def tool(which):
     with ThreadPoolExecutor(1) as thread:  # a test's event loop may be running in this one
         return thread.submit(asyncio.run, toolchain.find(which)).result()
+
+
+def need(found, what):
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+    return found
 
 
 def ffmpeg(arguments, *more, cwd=None):

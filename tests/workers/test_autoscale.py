@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 import re
-import subprocess
+import shutil
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
@@ -19,10 +19,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from rushes.client import AsyncClient
 from rushes.model.errors import Code
 from rushes.temporal import connect_local
-from tests.support.children import die_with_parent
 from tests.support.command import invoke
-from tests.support.manual import arguments, shell
-from tests.support.servers import quiet_ports, web_server
+from tests.support.manual import PAGES, arguments, example
+from tests.support.servers import quiet_ports, running, web_server
 from tests.support.stack import Processes, eventually, program, reach
 from tests.support.tools import GRPCURL, tool
 from workers import toolchain
@@ -49,16 +48,16 @@ async def answers(url, *expected):
 
 @contextmanager
 def prometheus(folder, port, targets):
-    job = {"job_name": "rushes", "static_configs": [{"targets": [f"127.0.0.1:{each}" for each in targets]}]}
-    pace = {"scrape_interval": "1s", "evaluation_interval": "500ms"}
-    config = {"global": pace, "rule_files": [str(MONITORING / "alerts.yaml")], "scrape_configs": [job]}
+    """With the config that the docs give. Workers come and go faster than it discovers them, so they are named too."""
+    gateway, autoscaler, *workers = (f"127.0.0.1:{each}" for each in targets)
+    shown = example("monitoring.md", "scrape_configs")
+    config = yaml.safe_load(shown.replace("gateway:9464", gateway).replace("encoder:9470", autoscaler))
+    config["global"] = {"scrape_interval": "1s", "evaluation_interval": "500ms"}
+    config["scrape_configs"][0]["static_configs"].append({"targets": workers})
     (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
-    words = [tool(PROMETHEUS), f"--web.listen-address=127.0.0.1:{port}", "--log.level=error"]
-    with subprocess.Popen(words, cwd=folder, preexec_fn=die_with_parent()) as process:
-        try:
-            yield f"http://127.0.0.1:{port}/api/v1"
-        finally:
-            process.kill()
+    shutil.copy(MONITORING / "alerts.yaml", folder)
+    with running([tool(PROMETHEUS), f"--web.listen-address=127.0.0.1:{port}", "--log.level=error"], cwd=folder):
+        yield f"http://127.0.0.1:{port}/api/v1"
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +76,7 @@ async def site(tmp_path_factory):
         rushes = Processes(folder / "home", RUSHES_CONFIG=str(folder / "config.yaml"), **tracing)
         try:
             with prometheus(folder, last, ports) as api, pytest.MonkeyPatch.context() as patch:
-                without_workers, autoscale = map(arguments, shell("scaling.md"))
+                without_workers, autoscale = map(arguments, example("scaling.md", "--no-workers").splitlines())
                 up = rushes.start(*without_workers, "--port=0", "--json", RUSHES_MONITOR=str(ports[0]))
                 stack = json.loads(await asyncio.to_thread(up.stdout.readline))
                 scaler = psutil.Process(rushes.start(*autoscale, RUSHES_MONITOR=str(ports[1])).pid)
@@ -196,7 +195,7 @@ async def test_the_dashboard_and_the_alerts_use_what_is_exported(site, asset):
 
     [group] = (await get(f"{site.prometheus}/rules"))[1]["data"]["groups"]
     assert {rule["health"] for rule in group["rules"]} == {"ok"}
-    page = (MONITORING.parents[1] / "docs/monitoring.md").read_text()
+    page = PAGES["monitoring.md"].read_text()
     for rule in group["rules"]:
         assert f"`{rule['name']}`" in page
         grouped = re.findall(r"by ?\((.*?)\)", rule["query"])
