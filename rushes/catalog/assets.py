@@ -22,7 +22,7 @@ _GET, _LOAD = select(*_SHOWN).where(_ONE), select(assets.c.record, assets.c.job)
 _KEYS_AT_ONCE = 500
 
 
-class Claim(NamedTuple):
+class Idempotency(NamedTuple):
     """An idempotency key, and the hash of the request that it came with."""
 
     key: str
@@ -35,9 +35,9 @@ class Assets:
         self._insert = database.insert(assets).on_conflict_do_nothing().returning(assets.c.id)
         self.on_save: Callable[[], None] = lambda: None
 
-    async def add(self, first: Save, job: Job, claim: Claim | None = None, quota: int | None = None) -> bool:
-        """The one write of the record that is not its workflow's. False if another asset has the claim's key."""
-        asset, row = first.asset, new_row(first.asset, job, claim)
+    async def add(self, first: Save, job: Job, once: Idempotency | None = None, quota: int | None = None) -> bool:
+        """The one write of the record that is not its workflow's. False if another asset has the idempotency key."""
+        asset, row = first.asset, new_row(first.asset, job, once)
 
         def write(connection: Connection) -> bool:
             if not connection.execute(self._insert, row).first():
@@ -113,7 +113,7 @@ class Assets:
     async def load(self, asset_id: str) -> Save:
         """What the workflow starts from: without the caller's own data."""
         row = await self._row(_LOAD, asset_id)
-        return Save(asset=Asset.model_validate_json(row.record), job=Job.from_record(row.job))
+        return Save(asset=Asset.from_record(row.record), job=Job.from_record(row.job))
 
     async def job(self, asset_id: str) -> Job:
         return Job.from_record((await self._row(_LOAD, asset_id)).job)
@@ -160,15 +160,15 @@ class Assets:
         return [Event.model_validate_json(record) for record in records]
 
 
-def new_row(asset: Asset, job: Job, claim: Claim | None = None) -> dict[str, Any]:
+def new_row(asset: Asset, job: Job, once: Idempotency | None = None) -> dict[str, Any]:
     return _columns(asset) | {
         "id": asset.id,
         "tenant": asset.tenant,
         "batch": asset.batch,
         "external_id": asset.external_id,
         "metadata": json.dumps(asset.metadata),
-        "idempotency_key": claim and claim.key,
-        "request_hash": claim and claim.request,
+        "idempotency_key": once and once.key,
+        "request_hash": once and once.request,
         "job": job.model_dump_json(),
     }
 
@@ -201,7 +201,7 @@ def _matching(tenant: str, wanted: Query) -> list[ColumnElement[bool]]:
 
 
 def _shown(row: Row[*tuple[Any, ...]]) -> Asset:
-    return _labelled(Asset.model_validate_json(row.record), row)
+    return _labelled(Asset.from_record(row.record), row)
 
 
 def _labelled(asset: Asset, row: Row[*tuple[Any, ...]]) -> Asset:

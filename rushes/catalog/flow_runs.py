@@ -52,7 +52,7 @@ class RunRecords:
 
     async def root_order(self, run_id: str) -> Order:
         """Of the run itself, unless it is a sub-flow."""
-        return Order.model_validate_json(await self._field(runs.c.request, await self._field(runs.c.root_id, run_id)))
+        return Order.from_record(await self._field(runs.c.request, await self._field(runs.c.root_id, run_id)))
 
     async def _field(self, column: Any, run_id: str) -> str:
         query = select(column).where(runs.c.id == run_id)

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from urllib.parse import unquote, urlsplit
 
 from rushes.catalog import usage
-from rushes.catalog.assets import Claim
+from rushes.catalog.assets import Idempotency
 from rushes.gateway.attachments import Attachments
 from rushes.gateway.terms import Terms
 from rushes.model.asset import Asset, Event, Intake
@@ -29,8 +29,8 @@ def hashed_key(idempotency_key: str) -> str:
 class Creation(Terms):
     async def create(self, caller: Caller, request: NewAsset, idempotency_key: str | None = None) -> Asset:
         caller.require(Role.SUBMIT)
-        claim = Claim(hashed_key(idempotency_key), _hashed(request)) if idempotency_key else None
-        if claim and (earlier := await self._made_before(caller, claim)):
+        once = Idempotency(hashed_key(idempotency_key), _hashed(request)) if idempotency_key else None
+        if once and (earlier := await self._made_before(caller, once)):
             return earlier
         self._check_priorities(caller, request.priority)
         await self._check_backlog(caller, request.priority)
@@ -62,7 +62,7 @@ class Creation(Terms):
             asset=asset, events=(Event(at=now, kind="state", actor=caller.actor, detail={"state": asset.state}),)
         )
         try:
-            added = await self.catalog.assets.add(first, job, claim, self.config.tenant(caller.tenant).quota)
+            added = await self.catalog.assets.add(first, job, once, self.config.tenant(caller.tenant).quota)
         except RushesError as error:
             if error.code == Code.QUOTA_EXCEEDED:  # another request took the room
                 await store.clear(layout.asset(asset.id))
@@ -73,11 +73,11 @@ class Creation(Terms):
         await self.runs.start(asset, job)
         return asset
 
-    async def _made_before(self, caller: Caller, claim: Claim) -> Asset | None:
-        if not (found := await self.catalog.assets.claimed(caller.tenant, [claim.key])):
+    async def _made_before(self, caller: Caller, once: Idempotency) -> Asset | None:
+        if not (found := await self.catalog.assets.claimed(caller.tenant, [once.key])):
             return None
-        asset, request = found[claim.key]
-        if request != claim.request:
+        asset, request = found[once.key]
+        if request != once.request:
             raise RushesError(Code.KEY_REUSED)
         if asset.deleted:
             raise RushesError(Code.NOT_FOUND, "The asset that was made with this idempotency key has been deleted.")

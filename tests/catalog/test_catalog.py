@@ -1,4 +1,5 @@
 import asyncio
+import json
 import os
 import sqlite3
 import sys
@@ -13,7 +14,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import column, table
 
 from rushes.catalog import schema, usage
-from rushes.catalog.assets import Claim
+from rushes.catalog.assets import Idempotency
 from rushes.catalog.catalog import Catalog
 from rushes.catalog.database import Database, upgrade
 from rushes.model.asset import Asset, Event, Intake, Problem
@@ -129,8 +130,8 @@ async def test_a_save_is_harmless_twice_and_refused_when_overtaken(catalog):
 
 
 async def test_racing_creates_pass_neither_a_key_nor_a_quota(catalog):
-    assert sum(map(bool, await asyncio.gather(*(add(catalog, Claim("k", "r")) for _ in range(8))))) == 1
-    assert await add(catalog, Claim("k", "r"), tenant="b")
+    assert sum(map(bool, await asyncio.gather(*(add(catalog, Idempotency("k", "r")) for _ in range(8))))) == 1
+    assert await add(catalog, Idempotency("k", "r"), tenant="b")
     made = await asyncio.gather(*(add(catalog, quota=45) for _ in range(8)), return_exceptions=True)
     assert sum(isinstance(each, Asset) for each in made) == 3
     assert await usage.read(catalog.database, "a") == (40, 0)
@@ -196,6 +197,14 @@ async def test_of_racing_claims_one_stands_until_it_expires(catalog):
     assert await refusal(catalog.claims.check(asset.id, other)) == "wrong_state"
     await catalog.claims.take(asset.id, holder, 0)
     assert (await catalog.claims.take(asset.id, other, 60)).mine
+
+
+async def test_an_asset_is_read_with_fields_that_a_later_release_has_added(catalog):
+    asset = await add(catalog, intake=Intake(recording={}))
+    record = asset.model_dump(mode="json")
+    record["intake"]["recording"]["angle"] = 2
+    await catalog.database.execute(schema.assets.update().values(record=json.dumps(record)))
+    assert await catalog.assets.get(asset.id) == (await catalog.assets.load(asset.id)).asset == asset
 
 
 async def test_a_session_expires(catalog):
