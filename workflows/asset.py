@@ -25,10 +25,10 @@ _NOTHING = RawValue(Payload())
 _Handler = Callable[["AssetWorkflow", Any], Awaitable[Answer]]
 
 
-def _command(name: str) -> Callable[[_Handler], _Handler]:
+def _command(name: str) -> Callable[[_Handler], object]:
     """An update that waits for the record, and counts once: it is sent again if its answer is lost with a stale run."""
 
-    def decorate(handler: _Handler) -> _Handler:
+    def decorate(handler: _Handler) -> object:
         @workflow.update(name=name)
         @functools.wraps(handler)
         async def once(self: "AssetWorkflow", argument: Any) -> Answer:
