@@ -55,6 +55,8 @@ def cli(up, monkeypatch):
 
 
 async def test_the_demo_publishes_what_it_says_to_watch(rushes, tmp_path):
+    (profiles := rushes.home / "profiles").mkdir(parents=True)
+    (profiles / "default.yaml").write_text("video: {rungs: [90]}")  # the whole ladder would only take longer
     demo, _ = example("README.md", "make demo").splitlines()
     installed = "--old-file=.venv/.ready", f"BIN={Path(sys.executable).parent}"
     environment = rushes.environment | {"OUT": str(tmp_path / "out")}
