@@ -59,7 +59,8 @@ class Lease:
     async def _beat(self) -> None:
         # This shows only that the worker lives. The runner watches ffmpeg, and sockets have their own timeouts.
         # In a large fleet they are most of Temporal's load, so a longer timeout makes them rarer.
-        pause = min(max(BEAT_SECONDS, self._seconds / 20), _SLOWEST_BEAT)
+        # Temporal cuts the timeout down to that of the whole attempt, which a flow can set very low.
+        pause = min(max(BEAT_SECONDS, self._seconds / 20), _SLOWEST_BEAT, self._seconds / 3)
         while True:
             await asyncio.sleep(pause)
             activity.heartbeat(self._progress())
