@@ -31,7 +31,10 @@ class Database:
         self._writer = ThreadPoolExecutor(1) if self.sqlite else None
         if self.sqlite:
             try:
-                Path(parsed.database or "").parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+                (file := Path(parsed.database or "")).parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+                # It holds secrets. Only a new one is opened here, since closing a file drops the process's locks on it.
+                with suppress(FileExistsError):
+                    file.touch(mode=0o600, exist_ok=False)
             except OSError as error:
                 raise _unusable(error) from None
             self.engine = create_engine(parsed, connect_args={"timeout": _SQLITE_WAIT_SECONDS, "isolation_level": None})

@@ -258,3 +258,9 @@ async def test_a_flows_record_counts_attempts_and_takes_no_late_save(catalog):
     await records.save(first.replace(state="succeeded"))
     assert (await records.get("r")).state == "running"
     assert await records.root_order("below") == order
+
+
+async def test_only_its_owner_can_read_a_new_sqlite_catalog(tmp_path):
+    catalog = await Catalog.open(f"sqlite:///{tmp_path}/catalog.db")
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.glob("catalog.db*")} == {0o600}
+    catalog.close()
