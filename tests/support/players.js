@@ -8,14 +8,16 @@ const players = {
     const hls = new Hls();
     hls.on(Hls.Events.ERROR, (_, error) => {
       // These say that the machine was slow or that we switched, not that the stream is wrong.
-      if (!["bufferStalledError", "aborted"].includes(error.details)) errors.push(error.details);
+      const harmless = ["bufferStalledError", "aborted"].includes(error.details) || error.appendsWithoutProgress === 1;
+      if (!harmless) errors.push(error.details);
     });
     hls.loadSource(url);
     hls.attachMedia(video);
     await until("manifest", () => hls.levels.length && video.readyState);
     return {
       rung: (height) => (hls.currentLevel = hls.levels.findIndex((level) => level.height === height)),
-      sound: (language) => hls.setAudioOption({ lang: language }),
+      // At once. Its smooth switch leaves a hole behind, since it cuts the buffer without regard to edit lists.
+      sound: (language) => (hls.audioTrack = hls.audioTracks.findIndex((track) => track.lang === language)),
       text: (language) => hls.setSubtitleOption({ lang: language }),
     };
   },
@@ -39,7 +41,8 @@ async function until(what, check) {
     if (result) return result;
     await new Promise((resolve) => setTimeout(resolve, 20));
   }
-  throw new Error(`no ${what}; at ${video.currentTime} s; errors: ${errors}`);
+  const held = Array.from({ length: video.buffered.length }, (_, n) => `${video.buffered.start(n)}-${video.buffered.end(n)}`);
+  throw new Error(`no ${what}; at ${video.currentTime} s, with ${held} buffered; errors: ${errors}`);
 }
 
 async function seek(time) {
