@@ -160,8 +160,9 @@ class Transcode:
                     await self._show_opening(outline)
 
         window.on_finished = on_finished
-        inline = len(awaited) if len(items) > BATCH else 0
-        await together(window.run(items[:inline]), window.run(items[inline:]))
+        # Only what runs inline can tell that it has finished.
+        inline = [item for item in items if (item.kind, item.index) in awaited and len(items) > BATCH]
+        await together(window.run(inline), window.run([item for item in items if item not in inline]))
 
     async def _show_opening(self, outline: Outline) -> None:
         if not self._record.asset.watchable and all(

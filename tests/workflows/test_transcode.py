@@ -82,6 +82,19 @@ async def test_a_long_title_runs_in_child_workflows_and_replays(stack, long_clip
     await replay(stack.run(asset))
 
 
+async def test_a_long_title_with_two_sound_tracks_can_be_watched_early(stack, make, monkeypatch):
+    monkeypatch.setattr("workflows.transcode.BATCH", 3)
+    monkeypatch.setattr(window, "BATCH", 3)
+    tracks = clips.pattern("64x36", 10, 8), clips.tone(8), clips.tone(8), "-map 0 -map 1 -map 2"
+    asset = await stack.in_review(make("a.mkv", *tracks, clips.X264), profile=SMALL_CHUNKS)
+    events = (await stack.run(asset).fetch_history()).events
+    inline = b" ".join(
+        e.user_metadata.summary.data for e in events if e.HasField("activity_task_scheduled_event_attributes")
+    )
+    assert all(name in inline for name in (b"chunk 1/8", b"sound 1/2", b"sound 2/2"))
+    assert b"chunk 2/8" not in inline
+
+
 async def test_retry_encodes_only_what_is_missing(stack, long_clip, monkeypatch):
     keep, kept, broken = receipts.keep, [], True
 
