@@ -26,6 +26,8 @@ def command(plan: Plan, chunk: Chunk, seek: Seek, url: str, image: str | None) -
             copies = frames.filter("setsar", 1).split()
             own, frames = gpu.downloaded(copies[0]) if video.device == "nvdec" else copies[0], copies[1]
             options = {**encoder_options(rung, video, plan.profile.video), **_packaging(video, first)}
+            if rung is encoded[0] and "threads" in options:
+                options["threads"] = chunk.threads
             if rung is encoded[0]:  # ffmpeg reports no progress until every output has begun, and a sprite comes last
                 options |= {"stats_enc_post": "pipe:1", "stats_enc_post_fmt": "frame={n}"}
             keys = f"expr:{total(starts)}"

@@ -12,7 +12,7 @@ REDUCED_CRF = 1.5  # a scaled-down H.264 rung loses more to the scaler than to t
 _NO_OWN_KEYFRAMES = 10_000  # more frames than any segment has
 # x264's fastest presets switch off the macroblock tree, which is the cheapest saving of bytes that it has.
 # Fixed B-frames make its lookahead nearly free. docs/performance.md has the measurements.
-_TREE = "mbtree=1:rc-lookahead=20:b-adapt=0:weightp=0"
+_TREE = "mbtree=1:rc-lookahead=16:b-adapt=0:weightp=0"
 _X264_TUNING = {
     "ultrafast": f"{_TREE}:cabac=1:8x8dct=1:bframes=3:deblock=0,0:aq-mode=1",
     "superfast": f"{_TREE}:partitions=i8x8",

@@ -15,7 +15,7 @@ _TO_BT709 = {"out_color_matrix": "bt709", "out_range": "tv"}
 # Without these, each change of matrix darkens the picture a little.
 _EXACT = {"flags": "bicubic+accurate_rnd+full_chroma_int"}
 # A sharper bicubic than ffmpeg's own, at the same cost. That one blurs rungs which are scaled from one another.
-SHARP = {"param0": 0, "param1": 0.75}
+SHARP = {"param0": 0, "param1": 0.8}
 # How long the last frame may be held beyond the plan, since a file's last packets do not always decode.
 _SLACK = Fraction(1, 2)
 
@@ -45,7 +45,6 @@ def conformed(frames: Node, picture: Picture, top: Rung) -> Node:
     # A source can change its shape on the way. Such frames are fitted in, with bars.
     mapped = tonemap.is_needed(picture) and not top.hdr
     colour = {**_TO_BT709, **({} if picture.matrix == "bt709" else _EXACT)}
-    # The scaler changes a matrix by way of RGB, which costs as much as encoding. This common one has a faster filter.
     if from_601 := picture.matrix == "bt601" and not (mapped or top.hdr):
         colour["out_color_matrix"] = "bt601"
     shape = f"(dar/{float(picture.width * picture.pixel_aspect / picture.height):.6f})"
@@ -61,7 +60,7 @@ def conformed(frames: Node, picture: Picture, top: Rung) -> Node:
     frames = (tone_mapped(frames) if mapped else frames).filter("format", "yuv420p10le" if top.hdr else "yuv420p")
     frames = frames.filter("pad", width, height, "(ow-iw)/2", "(oh-ih)/2", eval="frame")
     if from_601:
-        frames = frames.filter("colorspace", all="bt709", iall="bt709", ispace="bt470bg", irange="tv", range="tv")
+        frames = _other_matrix(frames, "bt470bg", "bt709")
     for turn in picture.turns:
         frames = frames.filter("transpose", turn) if "clock" in turn else frames.filter(turn)
     # Side data would be written into the output: rotation, HDR levels, a camera's own messages.
@@ -106,7 +105,12 @@ def for_jpeg(frames: Node) -> Node:
 
 def for_webp(frames: Node) -> Node:
     """WebP is always limited-range BT.601."""
-    return frames.filter("scale", out_color_matrix="bt601", **_EXACT)
+    return _other_matrix(frames, "bt709", "bt470bg")
+
+
+def _other_matrix(frames: Node, old: str, new: str) -> Node:
+    """The scaler would go by way of RGB, which costs as much as encoding."""
+    return frames.filter("colorspace", all="bt709", iall="bt709", ispace=old, space=new, irange="tv", range="tv")
 
 
 def fitted(rung: Rung, long_side: int) -> tuple[int, int]:

@@ -13,7 +13,7 @@ import langcodes
 from rushes.media import filters, tonemap
 from rushes.media.cmaf import INIT
 from rushes.media.filters import Node
-from rushes.media.inputs import CLEAN, decimal, guards
+from rushes.media.inputs import CLEAN, decimal, open_rendition
 from rushes.media.reader import Readable
 from rushes.media.runner import Runner
 from rushes.media.texts import TS_START
@@ -26,11 +26,11 @@ Files = Callable[[Sequence[str]], Readable]  # named files of the revision, read
 _PREVIEW_SECONDS, _PREVIEW_FPS, _PREVIEW_SIDE = 3, 10, 320
 
 
-async def _open(stack: AsyncExitStack, runner: Runner, files: Files, track: Track, part: slice) -> Node:
+async def _open(
+    stack: AsyncExitStack, runner: Runner, files: Files, track: Track, part: slice, decoded: bool = False
+) -> Node:
     names = [f"{track.name}/{INIT}", *(segment.name for segment in track.segments[part])]
-    url = await stack.enter_async_context(runner.serve(files(names)))
-    # If it can seek, ffmpeg first visits every fragment.
-    return ffmpeg.input(url, **guards("mov"), seekable=0)
+    return open_rendition(await stack.enter_async_context(runner.serve(files(names))), decoded)
 
 
 def poster_frame(thumbnails: Sequence[Thumbnail], boundaries: Sequence[int]) -> int:
@@ -56,7 +56,7 @@ async def make_pictures(runner: Runner, plan: Plan, made: Product, files: Files)
 
     async def frames(rung: Rung, first: int, end: int) -> Node:
         covered = [n for n, edge in enumerate(video.boundaries[1:]) if edge > first and video.boundaries[n] < end]
-        stream = await _open(stack, runner, files, tracks[rung.name], slice(covered[0], covered[-1] + 1))
+        stream = await _open(stack, runner, files, tracks[rung.name], slice(covered[0], covered[-1] + 1), decoded=True)
         skipped = video.boundaries[covered[0]]
         pictures = stream.video.filter("trim", start_frame=first - skipped, end_frame=end - skipped)
         if rung.hdr:
@@ -73,7 +73,7 @@ async def make_pictures(runner: Runner, plan: Plan, made: Product, files: Files)
             poster.output("out/poster.jpg", vframes=1, update=1, flags="+bitexact", **{"q:v": 3}, **CLEAN),
             moving.output("out/preview.webp", vcodec="libwebp", loop=0, quality=60, compression_level=0, **CLEAN),
         )
-        await runner.run(outputs.get_args())
+        await runner.run(["-filter_complex_threads", "1", *outputs.get_args()])
     return Product(entries={"poster": "poster.jpg", "animation": "preview.webp"})
 
 

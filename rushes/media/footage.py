@@ -13,7 +13,7 @@ import ffmpeg
 from rushes.media import filters, tonemap
 from rushes.media.chunk_command import open_picture
 from rushes.media.filters import Node
-from rushes.media.inputs import CLEAN, decimal, feed_options, guards
+from rushes.media.inputs import CLEAN, decimal, feed_options, guards, open_rendition
 from rushes.media.ladder import build_ladder
 from rushes.media.mixing import with_mixer
 from rushes.media.music import within_trim
@@ -48,7 +48,7 @@ class Footage:
         await tonemap.write_table(self.runner.folder, video.picture)
         async with self._served(rung.name if rung else "") as url:
             if rung:
-                frames = _opened(url).video.filter("scale", wanted.width, wanted.height)
+                frames = open_rendition(url, decoded=True).video.filter("scale", wanted.width, wanted.height)
                 frames = filters.tone_mapped(frames).filter("format", "yuv420p") if rung.hdr else frames
             else:
                 frames = source_frames(self.plan, url, wanted)
@@ -60,7 +60,7 @@ class Footage:
         plan, sound = self.plan, self.plan.sounds[0]
         async with self._served(name := sound_name(0)) as url:
             if name in self.renditions:
-                samples = _opened(url).audio.filter("atrim", start=0, end=decimal(self.seconds))
+                samples = open_rendition(url, decoded=True).audio.filter("atrim", start=0, end=decimal(self.seconds))
                 arguments = ["-copyts", *finish(samples).get_args()]
             elif plan.video:
                 samples = ffmpeg.input(url, **feed_options(sound.feed, plan.container))[sound.feed.selector]
@@ -96,8 +96,3 @@ def source_frames(plan: Plan, url: str, rung: Rung) -> Node:
     video = plan.video.replace(device="cpu", rungs=(rung,))  # so that nothing counts as copied
     frames = open_picture(plan.replace(video=video), Seek(), url)
     return filters.conformed(filters.on_grid(frames, plan, video, 0, video.boundaries[-1]), video.picture, rung)
-
-
-def _opened(url: str) -> Node:
-    # If it can seek, ffmpeg first visits every fragment.
-    return ffmpeg.input(url, **guards("mov"), seekable=0, threads=1)

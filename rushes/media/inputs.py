@@ -5,6 +5,8 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import Any
 
+import ffmpeg
+
 from rushes.model import limits
 from rushes.model.plan import Feed
 
@@ -30,6 +32,13 @@ def guards(formats: str = FORMATS, late: bool = False) -> dict[str, Any]:
         "protocol_whitelist": "http,tcp",
         "short_seek_size": _READ_ON,
     }
+
+
+def open_rendition(url: str, decoded: bool = False) -> Any:
+    """Our own segments, read as one MP4. If it could seek, ffmpeg would first visit every fragment."""
+    # The init segment tells a decoder all that it needs, so a trial decode is of no use.
+    options = {"nofind_stream_info": None, "threads": 1} if decoded else {}
+    return ffmpeg.input(url, **guards("mov"), seekable=0, **options)
 
 
 def as_flags(options: dict[str, Any]) -> list[str]:

@@ -1,8 +1,7 @@
 """The text files that tie a revision's media together."""
 
-import math
-
 from rushes.media import bitrate, dash, hls, storyboard
+from rushes.media.scores import decibels
 from rushes.model.asset import Quality
 from rushes.model.plan import Plan
 from rushes.model.revision import Product
@@ -31,7 +30,7 @@ def quality(made: Product) -> dict[str, Quality]:
             sum(getattr(score, name) for score in made.scores if score.rung == rung)
             for name in ("frames", "ssim", "error")
         )
-        found[rung] = Quality(ssim=round(ssim / frames, 4), psnr=round(-10 * math.log10(max(error / frames, 1e-10)), 2))
+        found[rung] = Quality(ssim=round(ssim / frames, 4), psnr=round(decibels(error / frames), 2))
     return found
 
 

@@ -1,6 +1,5 @@
 """Encoding a plan's picture only to learn what each rung costs and how good it is."""
 
-import math
 from dataclasses import replace
 
 from rushes.media.chunk import encode_chunk
@@ -8,12 +7,11 @@ from rushes.media.footage import source_frames
 from rushes.media.ladder import build_ladder
 from rushes.media.reader import Readable
 from rushes.media.runner import Runner
-from rushes.media.scores import score
+from rushes.media.scores import decibels, score
 from rushes.model.base import Model
 from rushes.model.plan import Chunk, Plan
 from rushes.model.profile import RungSpec
 
-_PERFECT = 1e-10  # an error of nothing has no decibels
 _CPU_TICK = 0.001
 
 
@@ -42,13 +40,9 @@ async def measure(runner: Runner, plan: Plan, source: Readable) -> tuple[list[Po
         Point(
             rung=track.name,
             kbps=round(sum(segment.size for segment in track.segments) / 125 / plan.timeline.duration, 3),
-            psnr=_decibels(scored.error / scored.frames),
-            ssim=_decibels(1 - scored.ssim / scored.frames),
+            psnr=round(decibels(scored.error / scored.frames), 4),
+            ssim=round(decibels(1 - scored.ssim / scored.frames), 4),
         )
         for track, scored in zip(tracks, scores, strict=True)
     ]
     return points, round(cpu_seconds, 3)
-
-
-def _decibels(error: float) -> float:
-    return round(-10 * math.log10(max(error, _PERFECT)), 4)

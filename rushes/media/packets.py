@@ -1,6 +1,7 @@
 """The packet index: when each stream really has something, whatever the headers claim."""
 
 from array import array
+from collections.abc import Awaitable
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from rushes.media.probe import Probe, Stream
 from rushes.media.runner import Runner
 from rushes.model import limits
 from rushes.model.errors import Code, RushesError
+from rushes.tasks import together
 
 MPEG_WRAP = 2**33
 LONG_GAP = 10  # seconds; sound never pauses for that long
@@ -87,43 +89,59 @@ class Packets:
         run.last_duration, run.last_position = duration, self._position
 
 
-async def read_packets(
-    runner: Runner, url: str, probe: Probe, count: int | None = None
-) -> tuple[dict[int, Packets], list[str]]:
-    """Index the picture and sound streams in one pass, or their first packets. Also returns the demuxer's log."""
-    wrap = MPEG_WRAP if probe.container in SEEK_BY_BYTES else None
-    streams = probe.of_type("video") + probe.of_type("audio")
-    index = {stream.index: Packets(stream, wrap) for stream in streams}
-    seen = 0
+class _Index:
+    """Sorts ffprobe's lines by stream."""
 
-    def on_lines(lines: list[bytes]) -> None:
-        nonlocal seen
+    def __init__(self, probe: Probe) -> None:
+        self._wrap = MPEG_WRAP if probe.container in SEEK_BY_BYTES else None
+        self._known, self._seen = len(probe.streams), 0
+        self.streams = {
+            each.index: Packets(each, self._wrap) for each in probe.of_type("video") + probe.of_type("audio")
+        }
+
+    def add(self, lines: list[bytes]) -> None:
+        streams = self.streams
         for line in lines:
             if b"Encryption info" in line:
                 raise RushesError(Code.ENCRYPTED)
             # Side data adds fields and lines of its own after these.
             match line.split(b","):
                 case [b"packet", stream, pts, dts, duration, size, position, flags, *rest]:
-                    if int(stream) >= len(probe.streams) and int(stream) not in index:  # it begins after the headers
-                        index[int(stream)] = Packets(Stream(index=int(stream), time_base=Fraction(1, 90_000)), wrap)
-                    if not (packets := index.get(int(stream))):
+                    if (index := int(stream)) >= self._known and index not in streams:  # it begins after the headers
+                        streams[index] = Packets(Stream(index=index, time_base=Fraction(1, 90_000)), self._wrap)
+                    if not (packets := streams.get(index)):
                         continue
                     packets.add(
                         _number(pts), _number(dts), _number(duration) or 0, int(size), _number(position) or 0, flags
                     )
                     packets.changes_config |= b"New Extradata" in rest
-        if (seen := seen + len(lines)) > limits.PACKETS:
+        self._seen += len(lines)
+        if self._seen > limits.PACKETS:
             raise RushesError(Code.OVER_LIMIT, f"The file has more than {limits.PACKETS:,} packets.")
 
+
+async def read_packets(
+    runner: Runner, url: str, headers: Awaitable[Probe], count: int | None = None, late: bool = False
+) -> tuple[dict[int, Packets], list[str]]:
+    """Index the picture and sound streams in one pass, or their first packets. Also returns the demuxer's log.
+
+    It starts at once, and keeps the lines that come before the `headers`.
+    """
+    early: list[bytes] = []
+    index: _Index | None = None
+
+    async def begin() -> _Index:
+        nonlocal index
+        index = _Index(await headers)
+        index.add(early)
+        return index
+
     entries = "packet=stream_index,pts,dts,duration,size,pos,flags:packet_side_data=side_data_type"
-    options = {
-        **guards(late=probe.late),
-        "show_entries": entries,
-        "of": "csv",
-        **({"read_intervals": f"%+#{count}"} if count else {}),
-    }
-    result = await runner.probe([*as_flags(options), url], on_lines)
-    return index, result.log
+    options = {**guards(late=late), "show_entries": entries, "of": "csv"}
+    options |= {"read_intervals": f"%+#{count}"} if count else {}
+    reading = runner.probe([*as_flags(options), url], lambda lines: index.add(lines) if index else early.extend(lines))
+    done, result = await together(begin(), reading)
+    return done.streams, result.log
 
 
 def _number(text: bytes) -> int | None:

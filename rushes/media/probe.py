@@ -59,6 +59,7 @@ class Stream(Tagged, Looks):
 
 
 class Frame(Looks):
+    stream_index: int = 0
     best_effort_timestamp: int | None = None
     interlaced_frame: bool = False
 

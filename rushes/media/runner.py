@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import functools
 import os
 import re
 import time
@@ -77,6 +78,7 @@ class Runner:
                         self.on_progress(min(1, int(value) / 1e6 / seconds))
 
         flags = ["-nostdin", "-nostats", "-y", "-progress", "pipe:1", "-loglevel", level]
+        flags += cpu_flags()
         flags += ["-benchmark", "-loglevel", "info"] if self.metered else []
         status, tail = await self._execute(self.ffmpeg, [*flags, *arguments], on_lines)
         if status == _TOO_MANY_DECODING_ERRORS:
@@ -154,6 +156,16 @@ class Runner:
         if any(_NO_SPACE in line for line in tail):  # whatever its status, what it lacks says nothing of the source
             raise RushesError(Code.DISK_FULL, log=tail)
         return Exit(await process.wait(), list(tail))
+
+
+@functools.cache
+def cpu_flags() -> list[str]:
+    """The scaler gathers pixels with an instruction that is slow on AMD, which ffmpeg knows only of older models.
+
+    Without it the frames are the same, and scaling takes a third less time.
+    """
+    about = Path("/proc/cpuinfo")
+    return ["-cpuflags", "+slowgather"] if about.exists() and "AuthenticAMD" in about.read_text() else []
 
 
 async def _read_lines(stream: asyncio.StreamReader, on_lines: Callable[[list[bytes]], None]) -> None:

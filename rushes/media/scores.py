@@ -1,5 +1,6 @@
 """Scoring a chunk's rungs against the source, at the top rung's size."""
 
+import math
 import re
 from pathlib import Path
 
@@ -11,8 +12,13 @@ from rushes.media.runner import Runner
 from rushes.model.plan import Rung, VideoPlan
 from rushes.model.revision import Score, Track
 
+_PERFECT = 1e-10  # an error of nothing has no decibels
 _SSIM = re.compile(r"All:([\d.]+)")
 _PSNR = re.compile(r"mse_avg:([\d.]+)")
+
+
+def decibels(error: float) -> float:
+    return -10 * math.log10(max(error, _PERFECT))
 
 
 async def score(

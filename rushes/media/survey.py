@@ -1,5 +1,7 @@
 """Looking a source over: its headers, its packets and a few decoded frames."""
 
+import asyncio
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
 
 from rushes.media import passthrough, soundness
@@ -10,7 +12,7 @@ from rushes.media.reader import Excerpt, Readable
 from rushes.media.runner import Runner
 from rushes.model.errors import Code, RushesError
 from rushes.model.profile import Video
-from rushes.tasks import together
+from rushes.tasks import first_of, together
 
 _STILL_CODECS = ("mjpeg", "png", "bmp", "webp", "gif", "tiff")
 # Recorders and broadcasters write these as they go, and change the picture's size on the way.
@@ -38,21 +40,13 @@ async def survey(
     """A source that is not `whole` is looked at as far as it has arrived, or for `count` packets."""
     with_picture, known_whole = bool(spec), not whole or await soundness.check_size(source)
     async with runner.serve(source) as url:
-        found = await probe(runner, url)
-        if not isinstance(found, Probe):
-            if any("error reading header" in line for line in found.log):
-                raise RushesError(Code.TRUNCATED, "The file's index is cut short or damaged.", found.log)
-            raise RushesError(Code.NOT_MEDIA, log=found.log)
-        soundness.check_headers(found)
-        # Nearly always the first candidate is the picture, so it is decoded while the packets are read.
-        likely = next((s for s in found.of_type("video") if with_picture and not _is_attached(s)), None)
-        (packets, log), frames = await together(
-            read_packets(runner, url, found, count), _opening(runner, url, found, likely)
+        headers = asyncio.ensure_future(_headers(runner, url))
+        found, (packets, log), frames = await together(
+            headers, read_packets(runner, url, headers, count), _likely_opening(runner, url, headers, with_picture)
         )
         if found.container in SEEK_BY_BYTES and any(_is_unknown(each) for each in packets.values()):
-            found = again if isinstance(again := await probe(runner, url, late=True), Probe) else found
-            packets, log = await read_packets(runner, url, found, count)
-            likely = next((s for s in found.streams if likely and s.index == likely.index), None)
+            headers = asyncio.ensure_future(_headers(runner, url, late=True))
+            found, (packets, log) = await together(headers, read_packets(runner, url, headers, count, late=True))
         if not known_whole:
             soundness.check_length(found, packets, log)
         pictures = [stream for stream in found.of_type("video") if packets[stream.index].count]
@@ -64,15 +58,26 @@ async def survey(
         if video:
             if whole and found.container in SEEK_BY_BYTES:
                 soundness.check_programme(packets[video.index], (p for p in packets.values() if p.count > _STRAY))
-            frames = frames if video == likely else await _opening(runner, url, found, video)
-            if not frames:
+            if video.codec_name and not (frames and frames[0].stream_index == video.index):
+                frames = await _opening(runner, url, found.selector(video), (4, 64, 2000))
+            if not (video.codec_name and frames):
                 codec = video.codec_name or video.codec_tag_string
                 raise RushesError(Code.UNDECODABLE, f"The picture ({codec}) cannot be decoded.", log)
             frames += await _samples(runner, source, url, found, packets[video.index], header)
     closed = False
     if video and spec and spec.passthrough and passthrough.looks_conforming(found, video, packets[video.index]):
         closed = await passthrough.has_closed_gops(source, packets[video.index])
-    return Survey(found, packets, video, stills[0] if stills else None, frames, header, whole, closed)
+    return Survey(found, packets, video, stills[0] if stills else None, frames if video else [], header, whole, closed)
+
+
+async def _headers(runner: Runner, url: str, late: bool = False) -> Probe:
+    found = await probe(runner, url, late)
+    if not isinstance(found, Probe):
+        if any("error reading header" in line for line in found.log):
+            raise RushesError(Code.TRUNCATED, "The file's index is cut short or damaged.", found.log)
+        raise RushesError(Code.NOT_MEDIA, log=found.log)
+    soundness.check_headers(found)
+    return found
 
 
 def _is_unknown(packets: Packets) -> bool:
@@ -87,11 +92,21 @@ def _is_still(packets: Packets) -> bool:
     return packets.count == 1 and packets.stream.codec_name in _STILL_CODECS
 
 
-async def _opening(runner: Runner, url: str, found: Probe, stream: Stream | None) -> list[Frame]:
-    """The first frames that decode. A capture or an edit list can put many packets before them."""
-    for count in (4, 64, 2000) if stream and stream.codec_name else ():
-        assert stream
-        frames = await decode_frames(runner, url, found.selector(stream), [f"%+#{count}"])
+async def _likely_opening(runner: Runner, url: str, headers: Awaitable[Probe], wanted: bool) -> list[Frame]:
+    """Nearly always the first video stream is the picture, so it is decoded before the headers are known."""
+
+    async def there_is_none() -> list[Frame]:
+        if all(map(_is_attached, (await asyncio.shield(headers)).of_type("video"))):
+            return []  # or ffprobe would read the whole file in search of it
+        return await asyncio.Future()
+
+    return await first_of(_opening(runner, url, "V:0", [4]), there_is_none()) if wanted else []
+
+
+async def _opening(runner: Runner, url: str, selector: str, counts: Sequence[int]) -> list[Frame]:
+    """The first frames that decode, from so many packets. A capture or an edit list can put many before them."""
+    for count in counts:
+        frames = await decode_frames(runner, url, selector, [f"%+#{count}"])
         if frames and (frames[0].best_effort_timestamp is not None or count > 4):
             return frames[:4]
     return []

@@ -83,6 +83,8 @@ def chunk_edges(boundaries: Sequence[int], ready: int, longest: Fraction, fixed:
         kept = [0, 1 if boundaries[end] > 1.5 * boundaries[1] else end]  # a scrap is not worth an ffmpeg of its own
     rest = end - kept[-1]
     count = min(rest, cuts.slots * math.ceil(rest / (cuts.slots * max(1, most))))
+    if len(kept) == 2 and rest < 2 * cuts.slots - 1:  # a brief title is one wave, since starting x264 has its price
+        count = min(rest, cuts.slots - 1)
     return kept + [kept[-1] + rest * (number + 1) // count for number in range(count)]
 
 
@@ -96,7 +98,7 @@ def piece_edges(duration: Fraction, seconds: float, whole: bool, exact: bool, cu
         # Without exact timestamps each piece is decoded from the beginning. Doubling keeps the sum of that linear.
         length = max(round(_LONGEST_PIECE / step), 0 if exact else start)
         length = math.ceil(_FIRST_PIECE / step) if not (start or cuts.alone) else length
-        return length + shortest if whole and end - start - length < shortest else length
+        return end - start if whole and end - start - length < 2 * shortest else length
 
     kept = [edge for edge in cuts.pieces if edge < end or not whole]
     edges = _extended(kept or [0], end, size)

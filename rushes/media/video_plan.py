@@ -67,6 +67,8 @@ def plan_video(survey: Survey, heard: list[Lane], profile: Profile, cuts: tiling
     # The deinterlacer looks at the frame before. Without pts, a keyframe's time is known only roughly.
     lead = 3 if picture.interlaced or packets.lacks_pts else 0
     chunks = tiling.chunks_at(edges, boundaries, rate, _keyframes(lane, survey.probe.container, origin), lead)
+    if survey.whole and len(chunks) == 1:  # no other chunk will fill the cores
+        chunks = (chunks[0].replace(threads=min(2, cuts.slots)),)
     slow_opening = boundaries[1] > longest * _QUICK and (not survey.whole or frames > _BRIEF * rate)
     if slow_opening and not (cuts.alone or spec.chunk_seconds or spec.scores):
         chunks = tiling.low_rung_first(chunks, rungs)

@@ -54,6 +54,7 @@ class Chunk(Model):
     first: int  # segments, the last one excluded
     last: int
     only: tuple[str, ...] = ()  # its rungs, if not all
+    threads: int = 1  # for x264 on its largest rung
     seeks: tuple[Seek, ...]  # the cheapest first; the others serve when a keyframe is not what it claims
 
 

@@ -203,3 +203,10 @@ async def test_a_cut_made_with_two_edits(make, transcode):
     result = await transcode(source, video=SEAMS)
     assert_numbers(result, [*range(30), *range(75, 125)])
     assert result.notes == ()
+
+
+async def test_the_picture_is_the_default_stream_though_another_comes_first(make, transcode):
+    streams = "-map 0 -map 1 -disposition:v:0 0 -disposition:v:1 default"
+    result = await transcode(make("two.mkv", pattern("640x360", 25, 1), numbered(30, 1), streams, X264))
+    assert result.facts.rungs == ("180p",)
+    assert_numbers(result, range(30))

@@ -55,10 +55,10 @@ async def test_that_same_source_is_copied_when_nothing_is_wrong(make, transcode)
 
 @pytest.mark.parametrize(("rate", "channels"), [(44100, 2), (48000, 1)])
 async def test_conforming_sound_is_copied_and_stays_in_sync(make, transcode, rate, channels):
-    source = make("a.mp4", flashing(10, 30), beeping(30, rate), X264, f"-ac {channels}")
+    source = make("a.mp4", flashing(10, 42), beeping(42, rate), X264, f"-ac {channels}")
     result = await transcode(source)
     assert result.facts.copied == ("audio1",) and len(result.plan.pieces) > 2
-    assert_in_sync(result, range(30))
+    assert_in_sync(result, range(42))
     theirs, ours = (
         [p["size"] for p in ffprobe(each, "-select_streams a -show_packets")["packets"]]
         for each in (source, result.sound)

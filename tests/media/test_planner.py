@@ -3,6 +3,7 @@
 from fractions import Fraction
 from itertools import pairwise
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -70,6 +71,15 @@ def test_any_variable_rate_is_tiled_and_keeps_its_length(steps, keys, chunk):
     assert_tiled(plan, ticks, keys, clock)
     assert 1 <= plan.video.rate <= 61
     assert -1 <= plan.timeline.duration - ticks[-1] * clock <= max(steps) * clock + 2 / plan.video.rate
+
+
+@pytest.mark.parametrize(
+    ("seconds", "cuts"),
+    [(5, [(0, 2, 2)]), (10, [(0, 1, 1), (1, 2, 1), (2, 3, 1)]), (20, [(0, 1, 1), (1, 3, 1), (3, 5, 1)])],
+)
+def test_a_brief_title_is_one_wave_of_chunks_and_a_sole_chunk_has_two_threads(seconds, cuts):
+    chunks = planned(range(25 * seconds), set(), Fraction(1, 25)).video.chunks
+    assert [(chunk.first, chunk.last, chunk.threads) for chunk in chunks] == cuts
 
 
 @given(width=st.integers(16, 8192), height=st.integers(16, 8192), sizes=st.sets(st.integers(64, 4320), min_size=1))
