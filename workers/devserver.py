@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING
 
 from rushes.lifeline import Lifeline
 from rushes.model.errors import Code, RushesError
+from rushes.model.names import STAGE_ATTRIBUTE, TENANT_ATTRIBUTE, TITLE_ATTRIBUTE
+from workers import toolchain
 
 if TYPE_CHECKING:
     from temporalio.client import Client
@@ -27,7 +29,14 @@ _DYNAMIC_CONFIG = {
     # How long a queue's statistics are cached. By default the autoscaler would see new work up to 5 s late.
     "matching.TaskQueueInfoByBuildIdTTL": '"200ms"',
 }
-_ATTRIBUTES = ("Stage=Keyword", "Tenant=Keyword", "Title=Text")
+_PRAGMAS = ("journal_mode=wal", "synchronous=full")  # one flush for each commit, and no less safe
+_LOADER = Path("/lib64/ld-linux-x86-64.so.2")
+_ATTRIBUTES = (f"{STAGE_ATTRIBUTE}=Keyword", f"{TENANT_ATTRIBUTE}=Keyword", f"{TITLE_ATTRIBUTE}=Text")
+
+
+def local_environment() -> dict[str, str]:
+    """Without the user's own TEMPORAL_* settings, which are for another server."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("TEMPORAL_")}
 
 
 def free_port(preferred: int = 0) -> int:
@@ -94,22 +103,25 @@ def dev_server(temporal: Path, home: Path, lasting: bool, port: int = 0) -> Iter
 
 def command_line(temporal: Path, home: Path, lasting: bool, port: int, ui_port: int) -> list[str]:
     arguments = [str(temporal), "server", "start-dev", "--ip", "127.0.0.1", "--port", str(port)]
-    arguments += ["--db-filename", str(home / "temporal.db"), "--ui-port", str(ui_port)] if lasting else ["--headless"]
+    on_file = ["--db-filename", str(home / "temporal.db"), *(f"--sqlite-pragma={pragma}" for pragma in _PRAGMAS)]
+    arguments += [*on_file, "--ui-port", str(ui_port)] if lasting else ["--headless"]
     arguments += [f"--dynamic-config-value={name}={value}" for name, value in _DYNAMIC_CONFIG.items()]
     return arguments + [f"--search-attribute={attribute}" for attribute in _ATTRIBUTES]
 
 
 def _running(temporal: Path, home: Path, lasting: bool, port: int, ui_port: int) -> Iterator[DevServer]:
-    # The user's own TEMPORAL_* settings are for another server.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("TEMPORAL_")}
     lifeline = Lifeline()
     log = home / "temporal.log"
+
+    # Temporal begins by hashing its own program, and conda-forge's has 600 MB. Run by the loader, it hashes the loader.
+    by_loader = not lasting and temporal.is_relative_to(toolchain.cache()) and _LOADER.exists()
+    loader = [str(_LOADER)] if by_loader else []
 
     def launch() -> subprocess.Popen[bytes]:
         with log.open("w") as file:
             process = subprocess.Popen(
-                command_line(temporal, home, lasting, port, ui_port),
-                env={**environment, "TEMPORAL_VERSION_CHECK_DISABLED": "1"},
+                [*loader, *command_line(temporal, home, lasting, port, ui_port)],
+                env={**local_environment(), "TEMPORAL_VERSION_CHECK_DISABLED": "1"},
                 stdin=lifeline.stdin,
                 stdout=file,
                 stderr=file,

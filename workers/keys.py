@@ -1,12 +1,11 @@
 """`rushes keys`, for the operator: these work on the catalog itself, so they can make a tenant's first key."""
 
-import json
 import secrets
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rushes.cli.frame import Json, command, printable
+from rushes.cli.frame import Json, answer, command
 
 if TYPE_CHECKING:
     from rushes.catalog.keys import Keys
@@ -36,7 +35,7 @@ async def create(
 
     fields = {"name": name or f"key-{secrets.token_hex(4)}", "tenant": tenant, "roles": role, "rate_limit": rate_limit}
     key = await (await _keys()).issue(parse(Caller, fields, "key"))
-    print(key.model_dump_json() if as_json else key.token)
+    answer(key, [key.token or ""], as_json)
 
 
 @app.command("list")
@@ -44,12 +43,8 @@ async def create(
 async def list_keys(tenant: str | None = None, as_json: Json = False) -> None:
     """List keys, without their tokens."""
     keys = await (await _keys()).of(tenant)
-    if as_json:
-        print(json.dumps([key.model_dump(mode="json") for key in keys], indent=2))
-        return
-    for key in keys:
-        roles = "revoked" if key.revoked_at else ",".join(sorted(key.roles))
-        print(f"{key.id}  {key.tenant:<16} {roles:<24} {printable(key.name)}")
+    roles = {key.id: "revoked" if key.revoked_at else ",".join(sorted(key.roles)) for key in keys}
+    answer(keys, (f"{key.id}  {key.tenant:<16} {roles[key.id]:<24} {key.name}" for key in keys), as_json)
 
 
 @app.command()
@@ -57,4 +52,4 @@ async def list_keys(tenant: str | None = None, as_json: Json = False) -> None:
 async def revoke(key_id: Annotated[str, typer.Argument(metavar="ID")], as_json: Json = False) -> None:
     """Revoke a key, and the tickets that it has issued."""
     key = await (await _keys()).revoke(key_id, None)
-    print(key.model_dump_json() if as_json else f"Revoked {printable(key.name)}.")
+    answer(key, [f"Revoked {key.name}."], as_json)

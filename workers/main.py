@@ -1,13 +1,14 @@
 """The `rushes` command. Each subcommand imports what it needs when it runs, so that all start quickly."""
 
 import asyncio
-import gc
 import json
 import os
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -79,6 +80,17 @@ def _settings(log_level: str = "info") -> "Settings":
     return settings
 
 
+@contextmanager
+def _hidden(*modules: str) -> Iterator[None]:
+    absent: dict[str, Any] = {name: None for name in modules if name not in sys.modules}
+    sys.modules.update(absent)
+    try:
+        yield
+    finally:
+        for name in absent:
+            del sys.modules[name]
+
+
 @app.command()
 @command
 async def run(
@@ -93,7 +105,6 @@ async def run(
     as_json: Json = False,
 ) -> int:
     """Run the whole lifecycle on a stack of its own. Exit 0 published, 1 failed, 2 usage, 3 rejected."""
-    gc.disable()  # imports make no garbage worth looking for
     from rushes.cli.sources import local_file, new_asset
     from rushes.settings import load_settings
     from workers import toolchain
@@ -109,12 +120,10 @@ async def run(
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
     with scratch_folder(settings.scratch_root) as home, dev_server(temporal, home, lasting=False) as server:
         # Temporal starts on one core while the other imports.
-        sys.modules.setdefault("grpc", None)  # type: ignore[arg-type]  # temporalio imports it if it can, for nothing
-        from rushes.cli.display import show
-        from workers.oneshot import Order, run_once
+        with _hidden("grpc", "rich"):  # temporalio and structlog import them if they can, for nothing that we use
+            from rushes.cli.display import show
+            from workers.oneshot import Order, run_once
 
-        gc.freeze()
-        gc.enable()
         order = Order(request, local_file(source), out, approve, reject)
         asset = await run_once(_settings("error"), home, server, order)
     show(asset, as_json)

@@ -1,11 +1,11 @@
 """`rushes run`: one asset's whole lifecycle, on a stack that lasts only for it."""
 
 import asyncio
-import getpass
 import shutil
 import sys
 import threading
-from contextlib import AsyncExitStack
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -22,7 +22,7 @@ from rushes.model.pools import pool_queue
 from rushes.model.profile import named_profile
 from rushes.model.requests import NewAsset, Verdict
 from rushes.model.state import AT_REST, State
-from rushes.settings import Settings
+from rushes.settings import Settings, local_user
 from rushes.storage import revisions
 from rushes.storage.blocks import read_blocks
 from rushes.storage.folder import FolderStore
@@ -51,7 +51,7 @@ async def run_once(settings: Settings, home: Path, server: DevServer, order: Ord
     # No other worker could take over, so this one neither drains nor holds back.
     alone = {"grace_seconds": 0, "min_free_memory": 0, "min_free_disk": 0, "queue_rates": {}}
     settings = settings.model_copy(update={**private, **alone, "profiles": settings.profiles_folder})
-    caller = Caller(name=getpass.getuser(), roles=frozenset({Role.ADMIN}))
+    caller = Caller(name=local_user(), roles=frozenset({Role.ADMIN}))
     async with AsyncExitStack() as stack:
         stores, catalog = await stack.enter_async_context(opened(settings))
         assert catalog
@@ -62,8 +62,8 @@ async def run_once(settings: Settings, home: Path, server: DevServer, order: Ord
         profile = named_profile(profile, settings.profiles_folder) if isinstance(profile, str) else profile
         queues = {Queue.CPU.value, pool_queue(profile.pool), *([profile.video.queue] if profile.video else [])}
         hire = await stack.enter_async_context(encoders(settings, client, stores, queues, alone=True))
-        others = build_workers(settings, client, stores, catalog, [Queue.CONTROL, Queue.IO])
-        for worker in (*await stack.enter_async_context(others), *chain.from_iterable(map(hire, queues))):
+        others = await build_workers(settings, client, stores, catalog, [Queue.CONTROL, Queue.IO])
+        for worker in (*others, *chain.from_iterable(map(hire, queues))):
             await stack.enter_async_context(worker)
         service = await Service.open(settings, catalog, stores, client)
         # One person decides, once, and gets plain files.
@@ -76,16 +76,25 @@ async def run_once(settings: Settings, home: Path, server: DevServer, order: Ord
         if order.file:
             with upload_bar(order.file.name, order.request.size or 0) as on_bytes:
                 await service.upload(caller, asset.id, 0, read_blocks(order.file, 0, on_bytes))
-        look = partial(service.get, caller, asset.id)
-        asset = await follow(look, lambda asset: asset.state in _STOPPED | {State.IN_REVIEW}, changed)
+        changes = partial(_changes, partial(service.get, caller, asset.id), changed)
+        asset = await follow(changes, lambda asset: asset.state in _STOPPED | {State.IN_REVIEW})
         if asset.state == State.IN_REVIEW:
             assert asset.revision
             reason = order.reject if order.approve or order.reject else await _ask(stores.private, asset, home)
             await service.decide(caller, asset.id, not reason, Verdict(revision=asset.revision, reason=reason or ""))
-            asset = await follow(look, lambda asset: asset.state in _STOPPED, changed)
+            asset = await follow(changes, lambda asset: asset.state in _STOPPED)
         if asset.state == State.PUBLISHED:
             asset = await _hand_over(stores.private, home / "public", asset, order.out)
         return asset.replace(preview={})
+
+
+async def _changes(get: Callable[[], Awaitable[Asset]], changed: asyncio.Event) -> AsyncGenerator[Asset, None]:
+    """The catalog is in this process and tells of each change, so only the progress needs polling."""
+    while True:
+        changed.clear()
+        yield await get()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(changed.wait(), 1)
 
 
 async def _ask(store: Store, asset: Asset, home: Path) -> str | None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rushes.cli.frame import Json, Reason, command, connect, printable
+from rushes.cli.frame import Json, Reason, answer, command, connect
 
 if TYPE_CHECKING:
     from rushes.model.replies import Publishing
@@ -52,5 +52,5 @@ async def _set_for_all(reason: str | None) -> "Publishing":
 
 def _show(state: "Publishing", as_json: bool) -> None:
     acts = {"for this tenant": state.tenant, "for all tenants": state.operator}
-    lines = [printable(f"Paused {scope} by {act.actor}. {act.reason}") for scope, act in acts.items() if act]
-    print(state.model_dump_json(indent=2) if as_json else "\n".join(lines) or "Publishing goes on.")
+    lines = [f"Paused {scope} by {act.actor}. {act.reason}" for scope, act in acts.items() if act]
+    answer(state, lines or ["Publishing goes on."], as_json)

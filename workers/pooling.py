@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from rushes.cli.frame import Json, command
+from rushes.cli.frame import Json, answer, command
 
 app = typer.Typer(help="Named pools. Run these where the private store can be reached.", no_args_is_help=True)
 Pool = Annotated[str, typer.Argument(metavar="NAME", help="A pool, or cpu for the work that names none.")]
@@ -39,4 +39,4 @@ async def _set(name: str, host: str | None, serve: bool, as_json: bool) -> None:
     finally:
         await stores.close()
     lines = (f"{change.host} {'serves' if on else 'does not serve'} {queue}." for queue, on in now.queues.items())
-    print(now.model_dump_json(indent=2) if as_json else "\n".join(lines))
+    answer(now, lines, as_json)

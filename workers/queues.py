@@ -49,10 +49,9 @@ RUNNER = SandboxedWorkflowRunner(restrictions=SandboxRestrictions.default.with_p
 _BUILD = version("rushes")
 
 
-@asynccontextmanager
 async def build_workers(
     settings: Settings, client: Client, stores: Stores, catalog: Catalog | None, queues: Collection[str]
-) -> AsyncIterator[list[Worker]]:
+) -> list[Worker]:
     """For those of the queues that do not encode. Only the control queue and watches need the catalog."""
 
     async def options(queue: str) -> dict[str, Any] | None:
@@ -89,7 +88,7 @@ async def build_workers(
             return {"activities": activities_of(*groups), "max_concurrent_activities": IO_SLOTS}
         return None
 
-    yield [
+    return [
         new_worker(settings, client, queue, **found)
         for queue in dict.fromkeys([*queues, FETCH_QUEUE] if Queue.IO in queues else queues)
         if (found := await options(queue))

@@ -53,7 +53,7 @@ async def work(settings: Settings, client: Client, queues: Collection[str], stop
     watching = Queue.IO in queues and bool(load_config(settings.config).watches)
     async with AsyncExitStack() as held:
         stores, catalog = await held.enter_async_context(opened(settings, Queue.CONTROL in queues or watching))
-        workers = await held.enter_async_context(build_workers(settings, client, stores, catalog, queues))
+        workers = await build_workers(settings, client, stores, catalog, queues)
         jobs = [serve_until(workers, stop), serve_functions(settings, client, stores, queues, stop)]
         if encoding := list(filter(encodes, queues)):
             hire = await held.enter_async_context(encoders(settings, client, stores, queues))

@@ -1,6 +1,5 @@
 """`rushes autoscale`, and `rushes scale`, by which an operator overrides it."""
 
-import json
 import re
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -8,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from rushes.cli.frame import Json, command
+from rushes.cli.frame import Json, answer, command
 from rushes.model.errors import Code, RushesError
 
 app = typer.Typer()
@@ -68,5 +67,4 @@ async def scale(
         )
     with closing(await Catalog.open(settings.catalog_url)) as catalog:
         await (catalog.overrides.set(queue, override) if override else catalog.overrides.clear(queue))
-    document = {"queue": queue, "override": override and override.model_dump(mode="json")}
-    print(json.dumps(document) if as_json else f"{queue}: {override or 'scaled by its rule'}")
+    answer({"queue": queue, "override": override}, [f"{queue}: {override or 'scaled by its rule'}"], as_json)

@@ -1,7 +1,6 @@
 """`rushes up`: Temporal, the gateway and workers on one machine."""
 
 import asyncio
-import os
 from collections.abc import Callable
 from contextlib import ExitStack
 
@@ -11,7 +10,7 @@ from rushes.model.errors import Code, RushesError
 from rushes.settings import LocalStack, Settings
 from rushes.tasks import together
 from workers import toolchain
-from workers.devserver import DevServer, dev_server
+from workers.devserver import DevServer, dev_server, local_environment
 from workers.observing import monitored_gateway, traced
 from workers.roles import listen, on_stop_signal, opened, serve, serving_grpc
 from workers.scratch import locked
@@ -48,8 +47,7 @@ async def run_stack(
             service = await Service.open(
                 settings.model_copy(update={"url": settings.url or url}), catalog, stores, client
             )
-            environment = {name: value for name, value in os.environ.items() if not name.startswith("TEMPORAL_")}
-            supervisor = Supervisor(settings, {**environment, "RUSHES_HOME": str(settings.home)})
+            supervisor = Supervisor(settings, {**local_environment(), "RUSHES_HOME": str(settings.home)})
             async with serving_grpc(service, "127.0.0.1", grpc_port) as grpc, monitored_gateway(service, supervisor):
                 stack = LocalStack(
                     url=url, token=token, temporal_address=server.address, temporal_ui=server.ui, grpc_address=grpc

@@ -63,8 +63,12 @@ def version_of(tool: Tool, path: Path) -> str:
         return ""
 
 
+def cache() -> Path:
+    return platformdirs.user_cache_path("rushes")
+
+
 async def _installed(tool: Tool) -> Path:
-    prefix = platformdirs.user_cache_path("rushes") / re.sub(r"[^\w.]+", "-", tool.package.replace(".*", "")).strip("-")
+    prefix = cache() / re.sub(r"[^\w.]+", "-", tool.package.replace(".*", "")).strip("-")
     ready = prefix / ".ready"
     if not ready.exists():
         prefix.mkdir(parents=True, exist_ok=True)

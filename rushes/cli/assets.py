@@ -3,19 +3,11 @@
 They import what they need when they run, so that `rushes --help` and the other commands start quickly.
 """
 
-import json
 from typing import Annotated
 
 import typer
 
-from rushes.cli.frame import (
-    AssetId,
-    ExternalId,
-    Json,
-    ReasonCode,
-    command,
-    connect,
-)
+from rushes.cli.frame import AssetId, ExternalId, Json, ReasonCode, answer, command, connect
 from rushes.cli.waiting import Wait, waited
 from rushes.model.state import State
 
@@ -110,4 +102,4 @@ async def delete(asset_id: AssetId, as_json: Json = False) -> None:
     """Take an asset down, and erase its source and renditions for good."""
     async with connect() as client:
         await client.delete(asset_id)
-    print(json.dumps({"id": asset_id, "deleted": True}) if as_json else f"Deleted {asset_id}.")
+    answer({"id": asset_id, "deleted": True}, [f"Deleted {asset_id}."], as_json)

@@ -2,12 +2,11 @@
 
 import asyncio
 import json
-from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rushes.cli.frame import FAILED, Json, command, connect, printable
+from rushes.cli.frame import FAILED, Json, answer, command, connect, moment
 from rushes.model.errors import Code, RushesError
 
 if TYPE_CHECKING:
@@ -36,7 +35,7 @@ async def status(
                 update(f"{left} to go", 1 - left / sum(batch.states.values()), None)
                 await asyncio.sleep(0.5)
     counts = ", ".join(f"{getattr(batch, group)} {group}" for group in ("waiting", "running", "done", "failed"))
-    print(batch.model_dump_json(indent=2) if as_json else counts)
+    answer(batch, [counts], as_json)
 
 
 @app.command()
@@ -70,21 +69,12 @@ async def retry(
     from rushes.model.base import parse
     from rushes.model.requests import Selection
 
-    try:
-        times = {key: datetime.fromisoformat(t).astimezone() for key, t in (("since", since), ("until", until)) if t}
-    except ValueError as problem:
-        raise RushesError(Code.INVALID_REQUEST, f"{problem}. Write a time as 2030-01-31T14:00.") from None
+    times = {key: moment(text) for key, text in (("since", since), ("until", until)) if text}
     selection = parse(Selection, {"batch": name, "error_code": error, **times}, "arguments")
     async with connect() as client:
         return _report(await client.retry_matching(selection), as_json)
 
 
 def _report(outcomes: list["Outcome"], as_json: bool) -> int:
-    if as_json:
-        print(json.dumps([outcome.model_dump(mode="json") for outcome in outcomes], indent=2))
-    elif not outcomes:
-        print("No asset matches.")
-    else:
-        for outcome in outcomes:
-            print(printable(f"{outcome.asset_id}  {outcome.error.message if outcome.error else outcome.state}"))
+    answer(outcomes, (f"{o.asset_id}  {o.error.message if o.error else o.state}" for o in outcomes), as_json)
     return FAILED if any(outcome.error for outcome in outcomes) else 0

@@ -1,22 +1,19 @@
 """Assets on a terminal. Results go to stdout, and progress to stderr."""
 
 import asyncio
-import json
+import functools
 import sys
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from contextlib import aclosing, contextmanager
 from datetime import timedelta
 
-from rushes.cli.frame import printable
+from rushes.cli.frame import answer, printable
 from rushes.model.asset import Asset
 from rushes.model.state import BUSY, State
 
 
 def show(asset: Asset, as_json: bool) -> None:
-    if as_json:
-        print(asset.model_dump_json(indent=2))
-        return
-    rows = [("id", asset.id), ("title", asset.title), ("state", _state(asset))]
+    rows = [("id", asset.id), ("title", asset.title), ("state", asset.state if asset.error else _state(asset))]
     if asset.error:
         rows += [("error", f"{asset.error.message} ({asset.error.code})")]
         rows += [("ffmpeg", line) for line in asset.error.log[-5:]]
@@ -31,23 +28,17 @@ def show(asset: Asset, as_json: bool) -> None:
     rows += list(asset.outputs.items())
     if asset.state == State.IN_REVIEW and (preview := asset.preview.get("hls") or asset.preview.get("preview")):
         rows += [("preview", preview)]
-    for name, value in rows:
-        if value:
-            print(f"{name:<11}{printable(value)}")
+    answer(asset, (f"{name:<11}{value}" for name, value in rows if value), as_json)
 
 
 def show_list(assets: Sequence[Asset], as_json: bool) -> None:
-    if as_json:
-        print(json.dumps([asset.model_dump(mode="json") for asset in assets], indent=2))
-        return
-    for asset in assets:
-        when = asset.created_at.astimezone().strftime("%Y-%m-%d %H:%M")
-        print(f"{asset.id}  {when}  {_state(asset):<28}{printable(asset.title)}")
+    lines = (f"{a.id}  {a.created_at.astimezone():%Y-%m-%d %H:%M}  {_state(a):<31} {a.title}" for a in assets)
+    answer(assets, lines, as_json)
 
 
 def _state(asset: Asset) -> str:
     if asset.state not in BUSY and asset.state != State.UPLOADING:
-        return asset.state
+        return f"{asset.state}: {asset.error.code}" if asset.error else asset.state
     return f"{asset.state} {asset.progress:.0%} {_eta(asset.eta_seconds)}".rstrip()
 
 
@@ -58,25 +49,20 @@ def _eta(seconds: float | None) -> str:
 @contextmanager
 def bar() -> Iterator[Callable[[str, float, float | None], None]]:
     """Gives a function to call with a label, the fraction done and the seconds left."""
-    from rich.console import Console  # slow to import, and most commands show no bar
+    if not sys.stderr.isatty():
+        say = functools.lru_cache(1)(lambda text: print(printable(text), file=sys.stderr))  # not twice in a row
+        yield lambda text, done, seconds_left: say(text)
+        return
+    from rich.console import Console  # slow to import
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-    console = Console(stderr=True)
     label = TextColumn("{task.description}", markup=False)
     columns = (label, BarColumn(), TaskProgressColumn(), TextColumn("{task.fields[eta]}"))
-    said = ""
-    with Progress(
-        *columns, console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal
-    ) as progress:
+    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as progress:
         task = progress.add_task("", total=1, eta="")
-
-        def update(text: str, done: float, seconds_left: float | None) -> None:
-            nonlocal said
-            progress.update(task, description=printable(text), completed=done, eta=_eta(seconds_left))
-            if text != said and not console.is_terminal:
-                print(printable(said := text), file=sys.stderr)
-
-        yield update
+        yield lambda text, done, left: progress.update(
+            task, description=printable(text), completed=done, eta=_eta(left)
+        )
 
 
 @contextmanager
@@ -87,31 +73,13 @@ def upload_bar(name: str, size: int) -> Iterator[Callable[[int], None]]:
         yield lambda sent: update(f"uploading {name}", sent / size, (clock() - started) * (size - sent) / sent)
 
 
-async def follow(
-    get: Callable[[], Awaitable[Asset]],
-    until: Callable[[Asset], bool],
-    changed: asyncio.Event | None = None,
-) -> Asset:
-    """Poll, with a progress bar. If something sets `changed` whenever the asset does, polls can be rare."""
-    clock = asyncio.get_running_loop().time
-    began = clock()
-    if until(asset := await get()):
-        return asset
+async def follow(changes: Callable[[], AsyncGenerator[Asset, None]], until: Callable[[Asset], bool]) -> Asset:
+    """With a progress bar."""
     with bar() as update:
-        while True:
-            update(
-                f"{asset.state}: {asset.notice}" if asset.notice else asset.state,
-                asset.progress,
-                asset.eta_seconds,
-            )
-            # Each look takes CPU from the encoders, so they come often only near the end. The ETA lags a second.
-            soon = (clock() - began) / 20 if asset.eta_seconds is None else max(0, asset.eta_seconds - 1) / 4
-            if changed:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(1):
-                        await changed.wait()
-                changed.clear()
-            else:
-                await asyncio.sleep(min(1, 0.05 + soon))
-            if until(asset := await get()):
-                return asset
+        while True:  # a gateway that stops ends its streams
+            async with aclosing(changes()) as assets:
+                async for asset in assets:
+                    if until(asset):
+                        return asset
+                    label = f"{asset.state}: {asset.notice}" if asset.notice else asset.state
+                    update(label, asset.progress, asset.eta_seconds)

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import typer
 
-from rushes.cli.frame import Json, command, connect, printable
+from rushes.cli.frame import Json, answer, command, connect
 
 app = typer.Typer()
 
@@ -16,9 +16,6 @@ async def fleet(as_json: Json = False) -> None:
     """Show the queues, their workers and their slots."""
     async with connect() as client:
         found = await client.fleet()
-    if as_json:
-        print(found.model_dump_json(indent=2))
-        return
     queues = [("QUEUE", "WAITING", "OLDEST", "RUNNING", "SLOTS", "WORKERS", "")]
     workers: dict[str, tuple[str, str, int, str]] = {}
     for load in found.queues:
@@ -29,13 +26,10 @@ async def fleet(as_json: Json = False) -> None:
             slots, device, running, served = workers.get(worker.name, ("-", "-", 0, ""))
             slots, device = str(worker.slots or slots), worker.device or device
             workers[worker.name] = slots, device, running + worker.running, f"{served} {load.name}".strip()
-    _table(queues)
-    if workers:
-        print()
-        _table([("WORKER", "SLOTS", "DEVICE", "RUNNING", "QUEUES"), *((n, *map(str, w)) for n, w in workers.items())])
+    hosts = [("WORKER", "SLOTS", "DEVICE", "RUNNING", "QUEUES"), *((n, *map(str, w)) for n, w in workers.items())]
+    answer(found, [*_table(queues), *(["", *_table(hosts)] if workers else [])], as_json)
 
 
-def _table(rows: Sequence[Sequence[str]]) -> None:
+def _table(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print(printable("  ".join(map(str.ljust, row, widths)).rstrip()))
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -1,10 +1,9 @@
 """Showing runs of flows in a terminal."""
 
-import json
 import sys
 from collections.abc import Sequence
 
-from rushes.cli.frame import FAILED, printable
+from rushes.cli.frame import FAILED, answer, indented, printable
 from rushes.client import AsyncClient
 from rushes.model.flow_run import FlowRun, StepRun
 
@@ -21,7 +20,7 @@ async def finish(client: AsyncClient, run: FlowRun, wait: bool, as_json: bool) -
                 print(printable(line), file=sys.stderr)
 
     run = await client.wait_for_run(run.id, tell) if wait else run
-    print(run.model_dump_json(indent=2) if as_json else "\n".join(map(printable, _lines(run))))
+    answer(run, _lines(run), as_json)
     return FAILED if wait and run.state != "succeeded" else 0
 
 
@@ -34,7 +33,7 @@ def _lines(run: FlowRun) -> list[str]:
     lines = [f"{name:<10}{value}" for name, value in rows.items() if value]
     width = max((len(step.name) for step in run.steps), default=0)
     lines += [f"  {step.name:<{width}}  {_progress(step)}".rstrip() for step in run.steps]
-    return lines + ([] if run.output is None else _json(run.output))
+    return lines + ([] if run.output is None else indented(run.output))
 
 
 def _progress(step: StepRun) -> str:
@@ -44,20 +43,15 @@ def _progress(step: StepRun) -> str:
     return f"{step.state:<10}{took:>10}  {' '.join(filter(None, [step.label, choices, items]))}"
 
 
-def _json(value: object) -> list[str]:
-    return json.dumps(value, indent=2, ensure_ascii=False).split("\n")
-
-
 def show_step(step: StepRun, as_json: bool) -> None:
     error = [f"{step.error.code}: {step.error.message}"] if step.error else []
-    lines = [f"{step.name}  {_progress(step)}", *error, *_json(step.output), *step.log]
-    print(step.model_dump_json(indent=2) if as_json else "\n".join(map(printable, lines)))
+    lines = [f"{step.name}  {_progress(step)}", *error, *indented(step.output), *step.log]
+    answer(step, lines, as_json)
 
 
 def show_runs(runs: Sequence[FlowRun], as_json: bool) -> None:
-    if as_json:
-        return print(json.dumps({"runs": [run.model_dump(mode="json") for run in runs]}, indent=2))
-    for run in runs:
+    def line(run: FlowRun) -> str:
         when = f"{run.created_at.astimezone():%Y-%m-%d %H:%M}"
-        print(f"{run.id}  {run.state:<10} {when}  {run.flow}  {run.hook or ''} {run.asset_id or ''}".rstrip())
-    return None
+        return f"{run.id}  {run.state:<10} {when}  {run.flow}  {run.hook or ''} {run.asset_id or ''}".rstrip()
+
+    answer({"runs": runs}, map(line, runs), as_json)

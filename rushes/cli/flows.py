@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from rushes.cli.frame import FAILED, Json, command, connect, printable
+from rushes.cli.frame import FAILED, Json, answer, command, connect
 
 app = typer.Typer(help="Check and run flows, and steer their runs.", no_args_is_help=True)
 RunId = Annotated[str, typer.Argument(metavar="RUN")]
@@ -24,18 +24,9 @@ async def check(
     from rushes.cli.flow_files import faults_in
 
     checked, faults = await faults_in(files or [], hook)
-    if as_json:
-        print(
-            json.dumps(
-                {
-                    "ok": not faults,
-                    "faults": [dict(zip(("file", "line", "message"), each, strict=True)) for each in faults],
-                },
-                indent=2,
-            )
-        )
-    else:
-        print("\n".join(printable(str(fault)) for fault in faults) or f"No faults in {', '.join(checked)}.")
+    listed = [dict(zip(("file", "line", "message"), each, strict=True)) for each in faults]
+    lines = list(map(str, faults)) or [f"No faults in {', '.join(checked)}."]
+    answer({"ok": not faults, "faults": listed}, lines, as_json)
     return FAILED if faults else 0
 
 
@@ -74,11 +65,8 @@ async def list_flows(as_json: Json = False) -> None:
     """List the operator's flows, as the gateway has them."""
     async with connect() as client:
         found = await client.flows()
-    if as_json:
-        return print(json.dumps({"flows": [each.model_dump(mode="json") for each in found]}, indent=2))
-    for each in found:
-        print(printable(f"{each.name:<24} {each.version or 'faulty':<12}  {' '.join(each.faults) or each.description}"))
-    return None
+    lines = (f"{f.name:<24} {f.version or 'faulty':<12}  {' '.join(f.faults) or f.description}" for f in found)
+    answer({"flows": found}, lines, as_json)
 
 
 @app.command()
@@ -130,7 +118,7 @@ async def status(
 @command
 async def resume(
     run_id: RunId,
-    answer: Annotated[str, typer.Argument(help="One of the step's choices, if it has any.")] = "",
+    choice: Annotated[str, typer.Argument(metavar="[ANSWER]", help="One of the step's choices, if it has any.")] = "",
     step: Annotated[str | None, typer.Option(help="Needed if several steps wait.")] = None,
     wait: Wait = False,
     as_json: Json = False,
@@ -139,7 +127,7 @@ async def resume(
     from rushes.cli.flow_display import finish
 
     async with connect() as client:
-        return await finish(client, await client.resume_run(run_id, answer, step), wait, as_json)
+        return await finish(client, await client.resume_run(run_id, choice, step), wait, as_json)
 
 
 @app.command()
@@ -173,4 +161,4 @@ async def delete(run_id: RunId, as_json: Json = False) -> None:
     """Erase a run that is about no asset, with its outputs."""
     async with connect() as client:
         await client.delete_run(run_id)
-    print(json.dumps({"id": run_id, "deleted": True}) if as_json else f"Deleted {printable(run_id)}")
+    answer({"id": run_id, "deleted": True}, [f"Deleted {run_id}."], as_json)

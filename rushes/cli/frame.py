@@ -5,7 +5,7 @@ import functools
 import gc
 import json
 import sys
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ParamSpec
@@ -45,10 +45,16 @@ SubtitleFiles = Annotated[
 def command(function: Callable[P, Coroutine[Any, Any, int | None]]) -> Callable[P, None]:
     """The coroutine's result is the exit status."""
 
+    async def started(*args: P.args, **kwargs: P.kwargs) -> int | None:
+        # A command begins with imports, which make no garbage. Looking for some would take a sixth of a short one.
+        gc.disable()
+        asyncio.get_running_loop().call_later(1, _collect_from_now_on)
+        return await function(*args, **kwargs)
+
     @functools.wraps(function)
     def run(*args: P.args, **kwargs: P.kwargs) -> None:
         try:
-            status = asyncio.run(function(*args, **kwargs))
+            status = asyncio.run(started(*args, **kwargs))
         except RushesError as error:
             print(f"Error: {printable(error.message)}", file=sys.stderr)
             if kwargs.get("as_json"):
@@ -56,16 +62,33 @@ def command(function: Callable[P, Coroutine[Any, Any, int | None]]) -> Callable[
             status = USAGE if error.code in (Code.INVALID_REQUEST, Code.BAD_SUBTITLES) else FAILED
         except (KeyboardInterrupt, asyncio.CancelledError):
             status = INTERRUPTED
-        gc.freeze()  # or the collection at exit would walk all that was imported, for a sixth of a short command
+        _collect_from_now_on()
         raise typer.Exit(status or 0)
 
     return run
+
+
+def _collect_from_now_on() -> None:
+    gc.freeze()
+    gc.enable()
 
 
 def connect() -> "AsyncClient":
     from rushes.client import AsyncClient  # aiohttp is slow to import
 
     return AsyncClient()
+
+
+def answer(document: object, lines: Iterable[str], as_json: bool) -> None:
+    """A command's result, as one JSON document or for a person."""
+    from pydantic_core import to_jsonable_python
+
+    for text in [json.dumps(to_jsonable_python(document), indent=2)] if as_json else map(printable, lines):
+        print(text)
+
+
+def indented(value: object) -> list[str]:
+    return json.dumps(value, indent=2, ensure_ascii=False).split("\n")
 
 
 def metadata_from(pairs: list[str] | None) -> dict[str, str]:

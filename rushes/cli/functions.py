@@ -2,13 +2,13 @@
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rushes.cli.frame import AssetId, Json, command, connect, printable
+from rushes.cli.frame import AssetId, Json, answer, command, connect, indented, printable
 
 if TYPE_CHECKING:
     from rushes.model.function import Finding, Outcome, Signature
@@ -29,33 +29,24 @@ def read_input(text: str) -> dict[str, Any]:
 
 
 def show_outcome(outcome: "Outcome", as_json: bool) -> None:
-    if as_json:
-        print(outcome.model_dump_json(indent=2))
-        return
-    for line in outcome.log:
+    for line in () if as_json else outcome.log:
         print(printable(line), file=sys.stderr)
-    print(*map(printable, json.dumps(outcome.output, indent=2, ensure_ascii=False).split("\n")), sep="\n")
-    _show_findings(outcome.findings, outcome.files)
+    answer(outcome, [*indented(outcome.output), *_finding_lines(outcome.findings, outcome.files)], as_json)
 
 
-def show_signatures(found: Iterable["Signature"], as_json: bool) -> None:
-    if as_json:
-        print(json.dumps([each.model_dump(mode="json") for each in found], indent=2))
-        return
-    for each in found:
+def show_signatures(found: Sequence["Signature"], as_json: bool) -> None:
+    def lines(each: "Signature") -> Iterable[str]:
         name = f"{each.id}({', '.join(each.input_schema.get('properties', ()))})"
-        for line in filter(
-            str.strip, (name, f"    {each.description}", f"    workers on {each.queue}: {each.workers}")
-        ):
-            print(printable(line))
+        return filter(str.strip, (name, f"    {each.description}", f"    workers on {each.queue}: {each.workers}"))
+
+    answer(found, (line for each in found for line in lines(each)), as_json)
 
 
-def _show_findings(findings: Iterable["Finding"], files: Iterable[str]) -> None:
+def _finding_lines(findings: Iterable["Finding"], files: Iterable[str]) -> Iterator[str]:
     for each in findings:
         times = "".join(" " * 10 if time is None else f"{time:10.3f}" for time in (each.start, each.end))
-        print(f"{times}  {each.severity:<8} {each.kind:<8} {printable(each.message)}")
-    for name in files:
-        print(f"{'file':>20}  {name}")
+        yield f"{times}  {each.severity:<8} {each.kind:<8} {each.message}"
+    yield from (f"{'file':>20}  {name}" for name in files)
 
 
 @function.command("list")
@@ -87,7 +78,7 @@ async def new(name: str, folder: Annotated[Path | None, typer.Argument()] = None
     from rushes.flows.functions.scaffold import scaffold
 
     files = list(map(str, scaffold(name, folder := folder or Path(name))))
-    print(json.dumps({"files": files}) if as_json else "\n".join([*files, f"Read {folder / 'README.md'} next."]))
+    answer({"files": files}, [*files, f"Read {folder / 'README.md'} next."], as_json)
 
 
 @app.command()
@@ -104,7 +95,4 @@ async def findings(
             assert save
             save.mkdir(parents=True, exist_ok=True)
             (save / Path(name).name).write_bytes(await client.function_file(asset_id, name))
-    if as_json:
-        print(found.model_dump_json(indent=2))
-    else:
-        _show_findings(found.findings, found.files)
+    answer(found, _finding_lines(found.findings, found.files), as_json)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from rushes.cli.frame import AssetId, Json, Reason, ReasonCode, command, connect, moment
+from rushes.cli.frame import AssetId, Json, Reason, ReasonCode, answer, command, connect, moment
 
 app = typer.Typer()
 
@@ -63,7 +63,7 @@ async def playback(asset_id: AssetId, seconds: int | None = None, as_json: Json 
     async with connect() as client:
         signed = await client.playback(asset_id, seconds)
     rows = {**signed.urls, "expires": signed.expires_at.isoformat()}
-    print(signed.model_dump_json(indent=2) if as_json else "\n".join(f"{name:<11}{url}" for name, url in rows.items()))
+    answer(signed, (f"{name:<11}{url}" for name, url in rows.items()), as_json)
 
 
 @app.command()
@@ -78,6 +78,4 @@ async def policy(
 
     async with connect() as client:
         found = await client.policy(asset_id, profile)
-    print(
-        found.model_dump_json(indent=2) if as_json else yaml.safe_dump(found.model_dump(mode="json"), sort_keys=False)
-    )
+    answer(found, yaml.safe_dump(found.model_dump(mode="json"), sort_keys=False).splitlines(), as_json)

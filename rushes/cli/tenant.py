@@ -1,23 +1,14 @@
 """The commands for a tenant's usage and webhooks."""
 
-import json
-from collections.abc import Iterable
 from typing import Annotated
 
 import typer
 
-from rushes.cli.frame import Json, command, connect, printable
+from rushes.cli.frame import Json, answer, command, connect
 
 app = typer.Typer()
 app.add_typer(webhooks := typer.Typer(help="Calls on each change of state.", no_args_is_help=True), name="webhooks")
 WebhookId = Annotated[str, typer.Argument(metavar="WEBHOOK")]
-
-
-def _print(document: object, lines: Iterable[str], as_json: bool) -> None:
-    from pydantic_core import to_jsonable_python
-
-    for text in [json.dumps(to_jsonable_python(document), indent=2)] if as_json else map(printable, lines):
-        print(text)
 
 
 @app.command()
@@ -28,7 +19,7 @@ async def usage(as_json: Json = False) -> None:
         used = await client.usage()
     quota = "" if used.quota_bytes is None else f" of {used.quota_bytes:,}"
     lines = [f"{used.stored_bytes:,}{quota} bytes, {used.media_seconds / 60:,.1f} minutes"]
-    _print(used, lines + [f"{count:>8,} {state}" for state, count in used.assets.items()], as_json)
+    answer(used, lines + [f"{count:>8,} {state}" for state, count in used.assets.items()], as_json)
 
 
 @webhooks.command()
@@ -37,7 +28,7 @@ async def add(url: str, as_json: Json = False) -> None:
     """Add a receiver. Its signing secret is shown only now."""
     async with connect() as client:
         webhook = await client.create_webhook(url)
-    _print(webhook, [f"id      {webhook.id}", f"secret  {webhook.secret}"], as_json)
+    answer(webhook, [f"id      {webhook.id}", f"secret  {webhook.secret}"], as_json)
 
 
 @webhooks.command("list")
@@ -46,7 +37,7 @@ async def list_webhooks(as_json: Json = False) -> None:
     """List the receivers."""
     async with connect() as client:
         found = await client.webhooks()
-    _print(found, (f"{each.id}  {'on ' if each.enabled else 'off'}  {each.url}" for each in found), as_json)
+    answer(found, (f"{each.id}  {'on ' if each.enabled else 'off'}  {each.url}" for each in found), as_json)
 
 
 @webhooks.command()
@@ -55,7 +46,7 @@ async def remove(webhook_id: WebhookId, as_json: Json = False) -> None:
     """Remove a receiver, and what was still to be sent to it."""
     async with connect() as client:
         await client.delete_webhook(webhook_id)
-    _print({"id": webhook_id, "deleted": True}, [f"Removed {webhook_id}."], as_json)
+    answer({"id": webhook_id, "deleted": True}, [f"Removed {webhook_id}."], as_json)
 
 
 @webhooks.command()
@@ -68,7 +59,7 @@ async def deliveries(
     """List a receiver's latest hundred messages."""
     async with connect() as client:
         found = (await client.deliveries(webhook_id, status)).deliveries
-    _print(found, (f"{d.id}  {d.payload['type']:<18} {d.status:<10} {d.last_result or ''}" for d in found), as_json)
+    answer(found, (f"{d.id}  {d.payload['type']:<18} {d.status:<10} {d.last_result or ''}" for d in found), as_json)
 
 
 @webhooks.command()
@@ -77,4 +68,4 @@ async def resend(webhook_id: WebhookId, delivery: str, as_json: Json = False) ->
     """Send a message again."""
     async with connect() as client:
         queued = await client.resend(webhook_id, delivery)
-    _print(queued, [f"{queued.id}  {queued.status}"], as_json)
+    answer(queued, [f"{queued.id}  {queued.status}"], as_json)

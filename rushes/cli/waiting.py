@@ -5,9 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rushes.cli.frame import (
-    FAILED,
-)
+from rushes.cli.frame import FAILED
 from rushes.model.state import AT_REST, State
 
 if TYPE_CHECKING:
@@ -26,7 +24,7 @@ _WAY = [
 
 
 def _reached(state: State, wanted: State | None) -> bool:
-    # A state that lasts a moment can be over between two looks.
+    # A state that lasts a moment can be over before it is seen.
     return wanted in (None, state) or (state in _WAY and wanted in _WAY[: _WAY.index(state)])
 
 
@@ -37,5 +35,5 @@ async def waited(client: "AsyncClient", ids: list[str], wanted: State | None) ->
     def over(asset: "Asset") -> bool:
         return _reached(asset.state, wanted) or asset.state in AT_REST | {State.SUSPENDED}
 
-    assets = [await follow(partial(client.get, asset_id), over) for asset_id in ids]
+    assets = [await (follow(partial(client.follow, each), over) if wanted else client.get(each)) for each in ids]
     return assets, 0 if all(_reached(asset.state, wanted) for asset in assets) else FAILED

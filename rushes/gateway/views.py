@@ -1,6 +1,7 @@
 """Reading assets, as far as the caller may see them. The other parts of the service build on this one."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime, timedelta
 
@@ -22,7 +23,8 @@ from rushes.storage.source import Source
 from rushes.storage.stores import Stores
 from rushes.tasks import bounded
 
-_FOLLOW_SECONDS = 0.25
+_FOLLOW_SECONDS = 0.5  # as often as progress arrives
+_GLANCE_SECONDS = 0.015
 _FOLLOW_WAITING_SECONDS = 1  # while it waits for a person
 _SLOW_TIDYING_SECONDS = 2  # after which a takedown may be stuck on an origin or a cache
 
@@ -55,16 +57,28 @@ class Views:
 
     async def follow(self, caller: Caller, asset_id: str) -> AsyncIterator[Asset]:
         """The asset now and whenever it has changed, until it is at rest."""
-        last = None
+        clock = asyncio.get_running_loop().time
+        last, changed_at = None, clock()
         while True:
             asset = await self._live(caller, await self._owned(caller, asset_id, even_deleted=last is not None))
             if (now := (asset.version, asset.progress, asset.notice)) != last:
                 yield asset
+                last, changed_at = now, clock()
             if asset.state in AT_REST:
                 return
-            last, waiting = now, asset.state in (State.IN_REVIEW, State.SUSPENDED)
-            await asyncio.sleep(_FOLLOW_WAITING_SECONDS if waiting else _FOLLOW_SECONDS)
+            # An early ETA can be far too long.
+            eta = min((asset.eta_seconds or 0) - 1, (datetime.now(UTC) - asset.state_since).total_seconds() / 3)
+            await self._await_change(asset, max(eta, clock() - changed_at))
             await self.access.confirm(caller)
+
+    async def _await_change(self, asset: Asset, seconds_away: float) -> None:
+        """Or its next progress. A look at the catalog alone is cheap, so they come often when a change may be near."""
+        period = _FOLLOW_WAITING_SECONDS if asset.state in (State.IN_REVIEW, State.SUSPENDED) else _FOLLOW_SECONDS
+        looks = math.ceil(period / max(_GLANCE_SECONDS, seconds_away / 30))
+        for left in reversed(range(looks)):
+            await asyncio.sleep(period / looks)
+            if left and (await self.catalog.assets.get(asset.id)).version != asset.version:
+                return
 
     async def usage(self, caller: Caller) -> Usage:
         stored, seconds = await usage.read(self.catalog.database, caller.tenant)

@@ -12,10 +12,11 @@ from rushes.model.function import FunctionId
 from rushes.model.hosting import Hosted, Models, Reference
 from rushes.model.names import Queue
 from rushes.model.policy import Policy
+from rushes.model.pools import POOL_NAME
 from rushes.model.requests import Priority
 
 DEFAULT_STORE = "default"
-Name = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,31}$")]
+Name = Annotated[str, Field(pattern=POOL_NAME)]
 
 
 class S3Access(Strict):

@@ -10,7 +10,7 @@ from rushes.model.base import Strict
 from rushes.model.errors import Code, Route
 from rushes.model.function import Reference
 from rushes.model.hooks import FlowName
-from rushes.model.policy import DAY, Seconds
+from rushes.model.policy import DAY, REASON_CODE, Seconds
 
 Kind = Literal["call", "flow", "pass", "choice", "split", "suspend", "asset", "return"]
 StepName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,47}$")]
@@ -69,7 +69,7 @@ class Effects(_Written):
     profile: str | None = Field(None, pattern="^[^=]", description="Encode with this named profile.")
     second_review: Text | None = Field(None, description="Ask for one approver more, for this reason.")
     reject: Text | None = Field(None, description="Reject the asset, for this reason.")
-    reason_code: str | None = Field(None, pattern="^(=|[a-z0-9_]{1,40}$)", description="For reject or second_review.")
+    reason_code: str | None = Field(None, pattern=f"^(=|{REASON_CODE}$)", description="For reject or second_review.")
     hold: Text | None = Field(None, description="Put the asset under a legal hold, for this reason.")
 
     @model_validator(mode="after")
@@ -84,7 +84,7 @@ class Action(_Written):
     flow: FlowName | None = Field(None, description="A sub-flow.")
     pass_: JsonValue = Field(None, alias="pass", description="The step's output.")
     with_: dict[str, JsonValue] = Field({}, alias="with", description="The input of the function or the sub-flow.")
-    queue: str | None = Field(None, pattern=r"^[\w@.-]{1,100}$", description="In place of the function's own.")
+    queue: str | None = Field(None, pattern="^[A-Za-z0-9_@.-]{1,100}$", description="In place of the function's own.")
     priority: int | None = Field(None, ge=1, le=5, description="1 goes first. By default, the run's.")
     timeout_seconds: Seconds | None = Field(None, description="Of one attempt (an hour), a sub-flow or a prompt.")
     wait_seconds: Seconds | None = Field(None, description="How long the call may wait for a worker.")

@@ -46,7 +46,8 @@ Paragraph = Annotated[str, Field(max_length=2000), AfterValidator(_storable)]
 Moment = Annotated[AwareDatetime, AfterValidator(_plausible)]
 Metadata = Annotated[dict[str, str], AfterValidator(_small)]
 Priority = Annotated[int, Field(ge=1, le=5, description="1 goes first; 5 is idle work.")]
-BatchName = Annotated[str, Field(pattern=r"^\w[\w .:@+-]{0,199}$")]
+# A count in the pattern would repeat all of Unicode's letters so many times, which is slow to compile.
+BatchName = Annotated[str, Field(pattern=r"^\w[\w .:@+-]*$", max_length=200)]
 Cursor = Annotated[str, Field(pattern=r"^[0-9a-z_-]{1,100}$")]
 ProfileChoice = Annotated[
     Annotated[Line, Tag("name")] | Annotated[Profile, Tag("inline")], Discriminator(_profile_form)

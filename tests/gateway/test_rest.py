@@ -211,8 +211,8 @@ async def test_schemathesis_finds_no_server_error(tmp_path):
         (tmp_path / "schemathesis.toml").write_text("\n".join(lines))
         # The first never ends, and the others need an io or a cpu worker.
         waiting = "^(follow_asset|delete_asset|cancel|abandon_upload|call_function)$"
-        control = build_workers(stack.settings, stack.temporal, service.stores, service.catalog, [Queue.CONTROL])
-        async with control as [worker], worker:
+        [worker] = await build_workers(stack.settings, stack.temporal, service.stores, service.catalog, [Queue.CONTROL])
+        async with worker:
             report = await program(
                 *(Path(sys.executable).with_name("schemathesis"), "run", f"{stack.url}/openapi.json"),
                 *("--header", f"Authorization: Bearer {stack.token}", "--checks", "not_a_server_error"),
