@@ -8,8 +8,7 @@ from pathlib import Path
 
 from benchmarks.sources import built, clip, timed
 from rushes.client import AsyncClient
-from rushes.model.state import State
-from tests.support.stack import Processes
+from tests.support.rushes_command import Processes
 from tests.support.tools import tool
 from workers import toolchain
 
@@ -32,9 +31,7 @@ def one_by_one(tracks, out):
 async def all_in_review(stack, assets):
     async with AsyncClient(stack["url"], stack["token"]) as client:
         for asset in assets:
-            while (state := (await client.get(asset["id"])).state) != State.IN_REVIEW:
-                assert state in (State.UPLOADING, State.INGESTING, State.TRANSCODING), state
-                await asyncio.sleep(0.2)
+            await client.wait(asset["id"], "in_review")
 
 
 def main():

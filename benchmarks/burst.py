@@ -10,12 +10,12 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.sources import camera, quiet
+from benchmarks.sources import FULL_ENCODE, camera, quiet
 from rushes.client import AsyncClient
-from tests.support.stack import Processes, eventually
+from tests.support.rushes_command import Processes
+from tests.support.stack import eventually
 
 WARM_SECONDS = 10
-PROFILE = {"reuse": False, "video": {"passthrough": False}}
 
 
 def workers(scaler, queue):
@@ -51,7 +51,7 @@ async def burst(rushes, source, count):
         await eventually(controlled)
         start, before = time.monotonic(), psutil.cpu_times(percpu=True)
         watching = asyncio.create_task(watch())
-        await asyncio.gather(*(client.submit(source, profile=PROFILE) for _ in range(count)))
+        await asyncio.gather(*(client.submit(source, profile=FULL_ENCODE) for _ in range(count)))
         while (states := (await client.usage()).assets).get("in_review") != count:
             assert time.monotonic() - start < 600 and not {"failed", "suspended"} & set(states), states
             await asyncio.sleep(0.25)

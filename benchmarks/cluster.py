@@ -10,9 +10,9 @@ from unittest import mock
 from temporalio.client import Client
 
 from rushes.client import AsyncClient
-from rushes.model.requests import NewAsset
 from rushes.temporal import pollers
-from tests.support.stack import Processes, eventually
+from tests.support.rushes_command import Processes
+from tests.support.stack import eventually
 from tests.support.tools import tool
 from workers import devserver, toolchain
 
@@ -37,10 +37,13 @@ class Cluster:
         return process
 
 
-async def submit(client, path, profile):
-    asset = await client.create(NewAsset(size=path.stat().st_size, profile=profile))
-    await client.upload(asset.id, path)
-    return asset
+async def histories(temporal, workflow_id):
+    """The events of this run, and of each run below it."""
+    found = [(await temporal.get_workflow_handle(workflow_id).fetch_history()).events]
+    for event in found[0]:
+        if child := event.child_workflow_execution_started_event_attributes.workflow_execution.workflow_id:
+            found += await histories(temporal, child)
+    return found
 
 
 @asynccontextmanager

@@ -11,8 +11,10 @@ import tempfile
 import threading
 import time
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 import imageio_ffmpeg
 import numpy as np
@@ -23,11 +25,13 @@ from matplotlib.figure import Figure
 from benchmarks import peers, sources
 from rushes.media.encoders import REDUCED_CRF
 from rushes.model.profile import Video, named_profile
-from tests.support.stack import Processes
+from tests.support.rushes_command import Processes
 from tests.support.tools import ffprobe
 
 PEERS = {"peertube": peers.peertube, "medium": peers.medium, "shaka": peers.shaka}
-PROBE_CRF = 18
+PROFILES = ("fast", "efficient")
+PROBE_CRF, MATCHING_TRIES = 18, 4
+SHORT = 12  # seconds
 
 
 @dataclass
@@ -62,8 +66,8 @@ def measured(*roots):
     run.wall, run.cpu = time.perf_counter() - wall, sources.busy_seconds() - cpu
 
 
-def run_peer(peer, clip, out):
-    out.mkdir()
+def run_peer(peer, clip, folder):
+    out = Path(tempfile.mkdtemp(dir=folder))
     commands, file_of = peer(clip, out)
     with measured() as run:
         sources.timed(*commands)
@@ -71,9 +75,9 @@ def run_peer(peer, clip, out):
     return run
 
 
-def run_rushes(rushes, stack, clip, out, **video):
+def run_rushes(rushes, stack, clip, folder, **video):
     """The whole of `rushes submit --wait in_review`, on a running stack."""
-    out.mkdir()
+    out = Path(tempfile.mkdtemp(dir=folder))
     (out / "profile.yaml").write_text(yaml.safe_dump({"reuse": False, "video": {"passthrough": False} | video}))
     with measured(psutil.Process(stack.pid)) as run:
         asset = rushes.json("submit", clip.path, "--profile", out / "profile.yaml", "--wait", "in_review")
@@ -106,17 +110,34 @@ def judged(run, clip):
     return run
 
 
-def matching_rungs(default, probe, peer, crf):
-    """The CRF at which each rung should come to 0.25 under the peer's VMAF, from two runs at known CRFs."""
-    rungs = []
-    for size, score in peer.vmaf.items():
-        # The gap to the best that a rung of this size can reach shrinks by a steady factor for each step of CRF.
-        ceiling = min(100, probe.vmaf[size] + 0.9 * (probe.vmaf[size] - default.vmaf[size]))
-        gaps = np.log([max(0.05, ceiling - each) for each in (probe.vmaf[size], default.vmaf[size], score - 0.25)])
-        used = crf + REDUCED_CRF * (size < max(peer.vmaf))
-        wanted = PROBE_CRF + (used - PROBE_CRF) * (gaps[2] - gaps[0]) / max(0.01, gaps[1] - gaps[0])
-        rungs.append({"size": size, "crf": round(float(np.clip(wanted, 12, 35)), 1), "max_kbps": 25 * size})
-    return rungs
+def matched(encode, scores, peer):
+    """A run with each rung just under the peer's VMAF, and its settings. `scores` has the VMAF of each by CRF."""
+    for _ in range(MATCHING_TRIES):
+        crfs = {size: crf_for(scores[size], peer.vmaf[size] - 0.25) for size in scores}
+        run = encode(crfs)
+        if all(abs(run.vmaf[size] - peer.vmaf[size] + 0.25) <= 0.2 for size in scores):
+            break
+    return run, crfs
+
+
+def crf_for(scores, wanted):
+    """The gap to the best that a rung of this size can reach shrinks by a steady factor for each step of CRF."""
+    ceiling = min(100.05, max(scores.values()) + 0.9 * np.ptp(list(scores.values())))
+    crfs = sorted(scores, key=lambda crf: abs(scores[crf] - wanted))[:2]
+    near, far, goal = np.log([max(0.05, ceiling - score) for score in (*map(scores.get, crfs), wanted)])
+    slope = max(0.01, (far - near) / (crfs[1] - crfs[0]))
+    return round(float(np.clip(crfs[0] + (goal - near) / slope, 12, 35)), 1)
+
+
+def steadied(ours, again, theirs, theirs_again):
+    """Short runs are made three times, in turns, and given their median times."""
+    with sources.quiet():
+        pairs = [(theirs, ours), *((theirs_again(), again()) for _ in range(2 * (theirs.wall < SHORT)))]
+    theirs, ours = (
+        replace(runs[0], wall=median(run.wall for run in runs), cpu=median(run.cpu for run in runs))
+        for runs in zip(*pairs, strict=True)
+    )
+    return ours, theirs
 
 
 def row(name, ours, theirs):
@@ -130,29 +151,41 @@ def row(name, ours, theirs):
 
 
 def compare(rushes, stack, clip, names, folder):
-    names = [name for name in names if name != "shaka" or clip.rate <= 30]  # it would drop frames
-    with sources.quiet():
-        runs = {name: run_peer(PEERS[name], clip, folder / name) for name in PEERS if name in names}
-        ours = run_rushes(rushes, stack, clip, folder / "default")
-        copied = clip.conforms and run_rushes(rushes, stack, clip, folder / "copied", passthrough=True)
-    rows, ours = {}, judged(ours, clip)
-    if "peertube" in runs:
-        rows["peertube"] = row("peertube", ours, peer := judged(runs.pop("peertube"), clip))
-        if copied:
-            rows["passthrough"] = row("passthrough", judged(copied, clip), peer)
-    for name in ("fast", "efficient") if clip.conforms else ():
+    ours = partial(run_rushes, rushes, stack, clip, folder)
+
+    def first(run):
+        with sources.quiet():
+            made = run()
+        return judged(made, clip)
+
+    def at(crfs):
+        return partial(ours, rungs=[{"size": size, "crf": crf, "max_kbps": 25 * size} for size, crf in crfs.items()])
+
+    def encode(crfs):
+        run = first(at(crfs))
+        for size, crf in crfs.items():
+            scores[size][crf] = run.vmaf[size]
+        return run
+
+    rows, default = {}, first(ours)
+    scores = {size: {Video().crf + REDUCED_CRF * (size < clip.rungs[0]): default.vmaf[size]} for size in clip.rungs}
+    if set(names) - {"peertube"}:
+        encode(dict.fromkeys(clip.rungs, PROBE_CRF))
+    for name in (name for name in names if name != "shaka" or clip.rate <= 30):  # it would drop frames
+        theirs = partial(run_peer, PEERS[name], clip, folder)
+        peer = first(theirs)
+        if name != "peertube":
+            run, crfs = matched(encode, scores, peer)
+            rows[name] = row(f"{name} (CRF {list(crfs.values())})", *steadied(run, at(crfs), peer, theirs))
+            continue
+        rows[name] = row(name, *steadied(default, ours, peer, theirs))
+        if clip.conforms:
+            copied = partial(ours, passthrough=True)
+            rows["passthrough"] = row("passthrough", *steadied(first(copied), copied, peer, theirs))
+    for name in PROFILES if clip.conforms and len(names) == len(PEERS) else ():
         video = named_profile(name, folder).video
-        with sources.quiet():
-            other = run_rushes(rushes, stack, clip, folder / name, preset=video.preset, crf=video.crf)
-        row(f"the {name} profile, against the default", judged(other, clip), ours)
-    if runs:
-        rungs = [{"size": size, "crf": PROBE_CRF, "max_kbps": 25 * size} for size in clip.rungs]
-        probe = judged(run_rushes(rushes, stack, clip, folder / "probe", rungs=rungs), clip)
-    for name, peer in runs.items():
-        rungs = matching_rungs(ours, probe, judged(peer, clip), Video().crf)
-        with sources.quiet():
-            matched = run_rushes(rushes, stack, clip, folder / f"like-{name}", rungs=rungs)
-        rows[name] = row(f"{name} (CRF {[rung['crf'] for rung in rungs]})", judged(matched, clip), peer)
+        other = first(partial(ours, preset=video.preset, crf=video.crf))
+        row(f"the {name} profile, against the default", other, default)
     return rows
 
 

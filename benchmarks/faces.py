@@ -10,7 +10,8 @@ from benchmarks.gateway import pb
 from rushes.client import NewRun
 from rushes.model.flow_run import UNDER_WAY
 from rushes.storage.blocks import read_blocks
-from tests.support.stack import RUSHES, program
+from tests.support.rushes_command import RUSHES
+from tests.support.stack import program
 
 PAGE, NO_MATCH, REASON = 10, "nowhere", "No."
 _SHOWN = """async ([hash, selector, text]) => {

@@ -7,8 +7,9 @@ import sys
 import time
 
 from benchmarks import sources
-from benchmarks.cluster import cluster, submit
-from benchmarks.waiting import FULL_ENCODE, in_review
+from benchmarks.cluster import cluster
+from benchmarks.sources import FULL_ENCODE
+from benchmarks.waiting import in_review
 from tests.support.stack import eventually
 
 ASSETS, SECONDS, ROUNDS = 50, 60, 5
@@ -18,7 +19,7 @@ async def timed(client, clip, patience=None):
     """From the create until it is in review. None if that took too long."""
     began = time.perf_counter()
     try:
-        await asyncio.wait_for(in_review(client, await submit(client, clip, FULL_ENCODE)), patience)
+        await asyncio.wait_for(in_review(client, await client.submit(clip, profile=FULL_ENCODE)), patience)
     except TimeoutError:
         return None
     return time.perf_counter() - began
@@ -38,7 +39,7 @@ async def measure(fairness, assets, chunk=None):
         await fleet.worker("io", "control")
         worker = await fleet.worker("cpu")
         idle = statistics.median([await timed(news, clip) for _ in range(3)])
-        queued = {(await submit(archive, title, FULL_ENCODE)).id for _ in range(assets)}
+        queued = {(await archive.submit(title, profile=FULL_ENCODE)).id for _ in range(assets)}
         if fairness:
             await eventually(lambda: full_chunks(worker, queued), 300)  # until then, most of its tasks are short
             times = []

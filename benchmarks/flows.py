@@ -8,7 +8,6 @@ import asyncio
 import statistics
 import sys
 import tempfile
-import time
 import uuid
 from datetime import timedelta
 from pathlib import Path
@@ -16,6 +15,8 @@ from pathlib import Path
 import yaml
 from temporalio import activity, workflow
 
+from benchmarks.cluster import histories
+from benchmarks.sources import awaited
 from rushes.client import NewRun
 from rushes.logs import configure_logs
 from rushes.model.function import CALL_ACTIVITY, Call, FunctionId, Outcome, Signature
@@ -70,26 +71,9 @@ def install(stack, name, function):
         (stack.settings.flows_folder / f"{name}-{shape}.yaml").write_text(yaml.safe_dump(flow))
 
 
-async def timed(job):
-    began = time.perf_counter()
-    result = await job
-    return time.perf_counter() - began, result
-
-
 def report(shape, count, seconds):
     for name, took in seconds.items():
         print(f"{shape}, {name}: {took:.2f} s, {took / count * 1000:.2f} ms each, {took / seconds['bare']:.2f}x")
-
-
-async def histories(stack, workflow_id):
-    """The events, the bytes and the largest event of this history and of its children's."""
-    events = (await stack.temporal.get_workflow_handle(workflow_id).fetch_history()).events
-    sizes = [event.ByteSize() for event in events]
-    found = [(len(sizes), sum(sizes), max(sizes))]
-    for event in events:
-        if child := event.child_workflow_execution_started_event_attributes.workflow_execution.workflow_id:
-            found += await histories(stack, child)
-    return found
 
 
 async def measure(stack, count):
@@ -100,16 +84,17 @@ async def measure(stack, count):
     for _ in range(1 + ROUNDS):  # the first warms up
         for name, times in chains.items():
             job = run_bare(stack, CHAIN, 1) if name == "bare" else run_flow(stack, f"{name}-chain")
-            times.append((await timed(job))[0])
+            times.append(await awaited(job))
     report(f"chain of {CHAIN}", CHAIN, {name: statistics.median(times[1:]) for name, times in chains.items()})
 
-    items, seconds = list(range(count)), {"bare": (await timed(run_bare(stack, count, WIDTH)))[0]}
+    items, seconds = list(range(count)), {"bare": await awaited(run_bare(stack, count, WIDTH))}
     for name in ("step", "function"):
-        seconds[name], run_id = await timed(run_flow(stack, f"{name}-foreach", items=items))
+        seconds[name] = await awaited(run := asyncio.create_task(run_flow(stack, f"{name}-foreach", items=items)))
+        run_id = run.result()
         assert (await stack.client.get_run(run_id)).output == items
     report(f"foreach of {count}", count, seconds)
-    found = await histories(stack, run_id)
-    events, size, largest = map(max, zip(*found, strict=True))
+    found = [[event.ByteSize() for event in events] for events in await histories(stack.temporal, run_id)]
+    events, size, largest = (max(map(measure, found)) for measure in (len, sum, max))
     print(f"{len(found)} histories; at most {events} events of 51,200, {size} bytes of 50 MiB, {largest} in one event")
 
 

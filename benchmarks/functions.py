@@ -10,6 +10,7 @@ from pathlib import Path
 
 import yaml
 
+from benchmarks.sources import awaited
 from rushes.logs import configure_logs
 from tests.support import clips
 from tests.support.stack import eventually, running_stack
@@ -20,12 +21,6 @@ FUNCTIONS = {
     "python-per-call": {"python": "echo.py:echo", "warm": False},
     "shell-per-call": {"command": ["sh", "-c", """echo '{"output": 1}'"""]},
 }
-
-
-async def timed(call):
-    began = time.perf_counter()
-    await call
-    return time.perf_counter() - began
 
 
 async def main(calls, source):
@@ -42,7 +37,7 @@ async def main(calls, source):
 
             await eventually(served)
             for name in FUNCTIONS:
-                first, *rest = [await timed(stack.client.call(name, {"n": 1})) for _ in range(1 + calls)]
+                first, *rest = [await awaited(stack.client.call(name, {"n": 1})) for _ in range(1 + calls)]
                 print(
                     f"{name:<18}first {first * 1000:4.0f} ms, then a median of {statistics.median(rest) * 1000:4.0f} ms"
                 )
@@ -51,7 +46,7 @@ async def main(calls, source):
             took = time.perf_counter() - began
             print(f"{asset.facts.seconds:.0f} s of {asset.facts.height}p: in review after {took:.2f} s")
             runs = [
-                await timed(stack.client.call("analyze", asset_id=asset.id, timeout_seconds=3600)) for _ in range(3)
+                await awaited(stack.client.call("analyze", asset_id=asset.id, timeout_seconds=3600)) for _ in range(3)
             ]
             median = statistics.median(runs)
             print(f"analyze: a median of {median:.2f} s, {asset.facts.seconds / median:.0f} times real time")

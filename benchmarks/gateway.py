@@ -29,7 +29,8 @@ from rushes.model.asset import Asset, Intake
 from rushes.model.ids import new_id
 from rushes.model.job import Job
 from rushes.temporal import connect_local
-from tests.support.stack import Processes, eventually
+from tests.support.rushes_command import Processes
+from tests.support.stack import eventually
 
 ASSETS, CREATES, STATUSES, LISTS, SECONDS = 100_000, 40, 20, 2, 60
 BLOCK, BLOCKS = os.urandom(2**20), 1024

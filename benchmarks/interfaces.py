@@ -21,7 +21,8 @@ from tests.console.visitor import Visitor
 from tests.support import clips
 from tests.support.flows import TESTS
 from tests.support.players import chromium
-from tests.support.stack import Processes, eventually, reach
+from tests.support.rushes_command import Processes
+from tests.support.stack import eventually, reach
 
 ROUNDS, ENOUGH_SECONDS = 5, 0.6
 NOTER = """from rushes.flows.functions import Context, function

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.sources import camera
-from tests.support.stack import Processes
+from tests.support.rushes_command import Processes
 from tests.support.tools import ffmpeg
 
 

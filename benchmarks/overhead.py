@@ -11,8 +11,9 @@ from benchmarks.sources import camera, timed
 from rushes.media.encoders import encoder_options
 from rushes.media.filters import SHARP
 from rushes.media.ladder import build_ladder
+from rushes.media.runner import cpu_flags
 from rushes.model.profile import Profile
-from tests.support.stack import RUSHES
+from tests.support.rushes_command import RUSHES
 from tests.support.tools import tool
 from workers import toolchain
 
@@ -31,7 +32,7 @@ def bare(source, out):
         options += ["-map", f"[v{n}]", *(w for k, v in chosen.items() for w in (f"-{k.removesuffix(':v')}:v:{n}", v))]
     streams = " ".join([*(f"v:{n},agroup:a" for n in range(len(rungs))), "a:0,agroup:a"])
     return [
-        *(tool(toolchain.FFMPEG), "-i", source, "-filter_complex", graph, *options),
+        *(tool(toolchain.FFMPEG), *cpu_flags(), "-i", source, "-filter_complex", graph, *options),
         *("-map", "0:a", "-c:a", "aac", "-aac_coder", "fast", "-b:a", f"{profile.audio.kbps}k"),
         *("-f", "hls", "-hls_time", 4, "-hls_playlist_type", "vod", "-hls_segment_type", "fmp4"),
         *("-var_stream_map", streams, f"{out}/%v/index.m3u8"),

@@ -7,8 +7,7 @@ import time
 from contextlib import contextmanager
 
 from benchmarks import sources
-from benchmarks.cluster import cluster, submit
-from benchmarks.waiting import FULL_ENCODE
+from benchmarks.cluster import cluster
 
 
 @contextmanager
@@ -29,7 +28,7 @@ async def measure(source, cores):
             with on_core(core):
                 await fleet.worker("cpu", RUSHES_HOST=f"core{core}")
         began = time.perf_counter()
-        await client.wait((await submit(client, source, FULL_ENCODE)).id, "in_review")
+        await client.wait((await client.submit(source, profile=sources.FULL_ENCODE)).id, "in_review")
         return time.perf_counter() - began
 
 

@@ -24,8 +24,8 @@ from rushes.storage.blocks import read_blocks
 from rushes.storage.folder import FolderStore
 from rushes.storage.stores import open_store
 from rushes.tasks import bounded
+from tests.support.rushes_command import Processes
 from tests.support.servers import seaweed
-from tests.support.stack import Processes
 
 ROUNDS = 3
 TITLE = CACHE / "publish-title"  # a home whose one asset is in review

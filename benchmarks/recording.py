@@ -11,7 +11,8 @@ import psutil
 
 from rushes.client import AsyncClient
 from tests.support import clips, streams
-from tests.support.stack import Processes, eventually, reach
+from tests.support.rushes_command import Processes
+from tests.support.stack import eventually, reach
 
 SECONDS = float(sys.argv[1]) if sys.argv[1:] else 30
 PROFILE = {"video": {"rungs": [360]}}

@@ -15,7 +15,7 @@ from temporalio import activity
 from activities.revision import RevisionActivities
 from activities.transcode import TranscodeActivities
 from benchmarks import sources
-from benchmarks.cluster import cluster, submit
+from benchmarks.cluster import cluster, histories
 from rushes.model.asset import Facts
 from rushes.model.job import Poster
 from rushes.model.work import Done, Kind, Made, Task
@@ -54,14 +54,6 @@ def stand_ins(seconds, tally):
     )
 
 
-async def history_lengths(temporal, workflow_id):
-    events = (await temporal.get_workflow_handle(workflow_id).fetch_history()).events
-    children = (
-        each.child_workflow_execution_started_event_attributes.workflow_execution.workflow_id for each in events
-    )
-    return [len(events), *[n for child in filter(None, children) for n in await history_lengths(temporal, child)]]
-
-
 async def measure(hours, seconds, heartbeat_seconds):
     minutes = sources.built("still.mp4", f"{clips.pattern('128x72', 1, 600)} {clips.X264} -g 4")
     source, tally, stop = sources.looped(minutes, hours * 3600), Tally(), asyncio.Event()
@@ -82,11 +74,11 @@ async def measure(hours, seconds, heartbeat_seconds):
                 return len(await pollers(fleet.temporal, "cpu")) == HOSTS
 
             await eventually(all_poll)
-            asset = await submit(client, source, PROFILE)
+            asset = await client.submit(source, profile=PROFILE)
             while (now := await client.get(asset.id)).state != "in_review":
                 assert not now.error, now.error
                 await asyncio.sleep(2)
-            own, *children = await history_lengths(fleet.temporal, asset.id)
+            own, *children = map(len, await histories(fleet.temporal, asset.id))
             stop.set()
             await asyncio.gather(*hosts)
     took = tally.ends[-1] - tally.first

@@ -14,6 +14,7 @@ import psutil
 from tests.support.tools import ffmpeg
 
 MEDIA = Path(os.environ.get("MEDIA") or Path(__file__).parents[2] / "shared/media/bench")
+FULL_ENCODE = {"reuse": False, "video": {"passthrough": False}}
 CACHE = Path(__file__).parents[1] / ".bench_cache"
 
 
@@ -92,6 +93,13 @@ def busy_seconds():
     """CPU time of the whole machine, which takes in every process of a stack. The machine must be quiet."""
     times = psutil.cpu_times()
     return times.user + times.nice + times.system + times.softirq
+
+
+async def awaited(job):
+    """Its seconds."""
+    began = time.perf_counter()
+    await job
+    return time.perf_counter() - began
 
 
 def timed(*commands, **options):

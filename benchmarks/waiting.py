@@ -11,13 +11,12 @@ from unittest import mock
 import aiohttp
 
 from benchmarks import overhead, peers, sources
+from benchmarks.sources import FULL_ENCODE
 from rushes.client import AsyncClient
 from rushes.client.mp4 import trailing_index
 from rushes.model.requests import NewAsset
-from tests.support.stack import Processes
+from tests.support.rushes_command import Processes
 from tests.support.tools import ffmpeg
-
-FULL_ENCODE = {"reuse": False, "video": {"passthrough": False}}
 
 
 async def until(client, asset, check):
@@ -28,7 +27,7 @@ async def until(client, asset, check):
 
 
 async def in_review(client, asset):
-    return await until(client, asset, lambda now: now.state == "in_review")
+    return await client.wait(asset.id, "in_review")
 
 
 async def slow_upload(client, stack, folder):

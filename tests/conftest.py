@@ -6,8 +6,9 @@ import pytest
 from hypothesis import settings
 
 from tests.support import clips
+from tests.support.rushes_command import Processes
 from tests.support.servers import seaweed
-from tests.support.stack import Processes, running_stack
+from tests.support.stack import running_stack
 from tests.support.transcode import transcoder
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None)

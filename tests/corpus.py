@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.support import judge
-from tests.support.stack import RUSHES
+from tests.support.rushes_command import RUSHES
 from tests.support.tools import ffprobe
 
 SIDE = 32

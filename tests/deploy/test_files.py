@@ -24,7 +24,7 @@ from rushes.model.policy import Policy, load_policy
 from rushes.model.profile import Profile
 from rushes.settings import Settings, load_settings
 from tests.support.manual import ROOT, example
-from tests.support.stack import RUSHES
+from tests.support.rushes_command import RUSHES
 from tests.support.tools import SEAWEEDFS, need, tool
 from workers import devserver, toolchain
 from workers.main import app

@@ -17,8 +17,9 @@ from rushes.model.errors import RushesError
 from rushes.temporal import connect_local
 from tests.drills.process import Process
 from tests.drills.proxy import Proxy
+from tests.support.rushes_command import RUSHES
 from tests.support.servers import Seaweed, postgres_cluster, quiet_ports, seaweed_command, web_server
-from tests.support.stack import RUSHES, eventually
+from tests.support.stack import eventually
 from tests.support.tools import tool
 from workers import toolchain
 from workers.devserver import command_line

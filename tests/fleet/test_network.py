@@ -14,7 +14,8 @@ from tests.support import clips, judge
 from tests.support.children import die_with_parent
 from tests.support.network import network
 from tests.support.processes import encoders
-from tests.support.stack import RUSHES, eventually, running_stack
+from tests.support.rushes_command import RUSHES
+from tests.support.stack import eventually, running_stack
 from tests.support.tools import need
 
 PROFILE = {"video": {"rungs": [180, 90], "segment_seconds": 2, "chunk_seconds": 2, "preset": "slow"}}

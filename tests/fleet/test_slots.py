@@ -8,7 +8,8 @@ from rushes.settings import Address
 from rushes.temporal import connect_local
 from tests.support import judge
 from tests.support.fleet import ONE_SECOND_CHUNKS, host, queued, taken
-from tests.support.stack import RUSHES, eventually, program
+from tests.support.rushes_command import RUSHES
+from tests.support.stack import eventually, program
 from workers.devserver import free_port
 from workers.observing import monitored_worker
 from workers.roles import work

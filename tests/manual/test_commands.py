@@ -18,8 +18,9 @@ from rushes.model.state import BUSY
 from tests.support import clips, judge
 from tests.support.command import invoke
 from tests.support.manual import ROOT, arguments, example, search_path
+from tests.support.rushes_command import Processes
 from tests.support.servers import web_server
-from tests.support.stack import Processes, eventually, program
+from tests.support.stack import eventually, program
 from tests.support.tools import CURL, GRPCURL, JQ, SQLITE, tool
 from workers import toolchain
 from workers.main import app

@@ -1,11 +1,8 @@
-"""A whole stack in the test's own process, and one made of real processes."""
+"""A whole stack in the test's own process."""
 
 import asyncio
 import inspect
-import json
-import os
 import subprocess
-import sys
 import time
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -24,13 +21,11 @@ from rushes.model.policy import Policy
 from rushes.model.requests import NewAsset
 from rushes.model.state import AT_REST, State
 from rushes.settings import Settings
-from tests.support.children import die_with_parent
 from tests.support.tools import tool
 from workers import toolchain
 from workers.devserver import dev_server
 from workers.roles import listen, opened, serve, serving_grpc, work
 
-RUSHES = Path(sys.executable).with_name("rushes")
 QUICK = {"backoff_seconds": 0.05, "attempts": 3}
 
 
@@ -154,47 +149,3 @@ async def running_stack(home, queues=tuple(Queue), **overrides):
         finally:
             stop.set()
             await roles
-
-
-class Processes:
-    """Runs the `rushes` command as users do."""
-
-    def __init__(self, home, **environment):
-        self.home = home
-        self.environment = {**os.environ, "RUSHES_HOME": str(home), **environment}
-        self._started = []
-
-    def run(self, *words, status=0, stdin="", **environment):
-        done = subprocess.run(
-            [RUSHES, *map(str, words)], env=self.environment | environment, capture_output=True, text=True, input=stdin
-        )
-        assert done.returncode == status, done.stdout + done.stderr
-        return done
-
-    def json(self, *words, **options):
-        return json.loads(self.run(*words, "--json", **options).stdout)
-
-    def start(self, *words, **environment):
-        log = self.home.parent / f"{words[0]}-{len(self._started)}.log"
-        with log.open("w") as file:
-            process = subprocess.Popen(
-                [RUSHES, *map(str, words)],
-                env=self.environment | environment,
-                stdout=subprocess.PIPE,
-                stderr=file,
-                text=True,
-                preexec_fn=die_with_parent(),
-            )
-        process.log = log
-        self._started.append(process)
-        return process
-
-    def up(self, *words):
-        process = self.start("up", "--port", "0", "--json", *words)
-        process.stack = json.loads(process.stdout.readline() or process.log.read_text())
-        return process
-
-    def close(self):
-        for process in self._started:
-            process.kill()
-            process.communicate()

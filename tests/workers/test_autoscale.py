@@ -21,8 +21,9 @@ from rushes.model.errors import Code
 from rushes.temporal import connect_local
 from tests.support.command import invoke
 from tests.support.manual import PAGES, arguments, example
+from tests.support.rushes_command import Processes
 from tests.support.servers import quiet_ports, running, web_server
-from tests.support.stack import Processes, eventually, program, reach
+from tests.support.stack import eventually, program, reach
 from tests.support.tools import GRPCURL, tool
 from workers import toolchain
 

@@ -8,7 +8,7 @@ import urllib.request
 import pytest
 
 from tests.support import judge
-from tests.support.stack import RUSHES
+from tests.support.rushes_command import RUSHES
 
 
 def test_run_publishes_a_file_of_any_name(rushes, clip, tmp_path):
