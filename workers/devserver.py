@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import platform
 import signal
 import socket
 import subprocess
@@ -115,7 +116,7 @@ def _running(temporal: Path, home: Path, lasting: bool, port: int, ui_port: int)
 
     # Temporal begins by hashing its own program, and conda-forge's has 600 MB. Run by the loader, it hashes the loader.
     by_loader = not lasting and temporal.is_relative_to(toolchain.cache()) and _LOADER.exists()
-    loader = [str(_LOADER)] if by_loader else []
+    loader = [str(_LOADER)] if by_loader and platform.machine() == "x86_64" else []  # ARM can have it too, to emulate
 
     def launch() -> subprocess.Popen[bytes]:
         with log.open("w") as file:
