@@ -77,12 +77,12 @@ async def run_once(settings: Settings, home: Path, server: DevServer, order: Ord
             with upload_bar(order.file.name, order.request.size or 0) as on_bytes:
                 await service.upload(caller, asset.id, 0, read_blocks(order.file, 0, on_bytes))
         changes = partial(_changes, partial(service.get, caller, asset.id), changed)
-        asset = await follow(changes, lambda asset: asset.state in _STOPPED | {State.IN_REVIEW})
+        asset = await follow(changes(), lambda asset: asset.state in _STOPPED | {State.IN_REVIEW})
         if asset.state == State.IN_REVIEW:
             assert asset.revision
             reason = order.reject if order.approve or order.reject else await _ask(stores.private, asset, home)
             await service.decide(caller, asset.id, not reason, Verdict(revision=asset.revision, reason=reason or ""))
-            asset = await follow(changes, lambda asset: asset.state in _STOPPED)
+            asset = await follow(changes(), lambda asset: asset.state in _STOPPED)
         if asset.state == State.PUBLISHED:
             asset = await _hand_over(stores.private, home / "public", asset, order.out)
         return asset.replace(preview={})

@@ -73,13 +73,13 @@ def upload_bar(name: str, size: int) -> Iterator[Callable[[int], None]]:
         yield lambda sent: update(f"uploading {name}", sent / size, (clock() - started) * (size - sent) / sent)
 
 
-async def follow(changes: Callable[[], AsyncGenerator[Asset, None]], until: Callable[[Asset], bool]) -> Asset:
+async def follow(changes: AsyncGenerator[Asset, None], until: Callable[[Asset], bool]) -> Asset:
     """With a progress bar."""
     with bar() as update:
-        while True:  # a gateway that stops ends its streams
-            async with aclosing(changes()) as assets:
-                async for asset in assets:
-                    if until(asset):
-                        return asset
-                    label = f"{asset.state}: {asset.notice}" if asset.notice else asset.state
-                    update(label, asset.progress, asset.eta_seconds)
+        async with aclosing(changes):
+            async for asset in changes:
+                if until(asset):
+                    break
+                label = f"{asset.state}: {asset.notice}" if asset.notice else asset.state
+                update(label, asset.progress, asset.eta_seconds)
+    return asset

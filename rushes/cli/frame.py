@@ -62,7 +62,8 @@ def command(function: Callable[P, Coroutine[Any, Any, int | None]]) -> Callable[
             status = USAGE if error.code in (Code.INVALID_REQUEST, Code.BAD_SUBTITLES) else FAILED
         except (KeyboardInterrupt, asyncio.CancelledError):
             status = INTERRUPTED
-        _collect_from_now_on()
+        finally:
+            _collect_from_now_on()
         raise typer.Exit(status or 0)
 
     return run

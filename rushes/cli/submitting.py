@@ -95,10 +95,11 @@ async def submit(
             try:
                 asset = await client.create(request, key or None)
             except RushesError as error:
-                if error.code != Code.KEY_REUSED:
+                if not key or error.code not in (Code.KEY_REUSED, Code.BAD_SUBTITLES):
                     raise
-                cause = "is in this batch with other options, checksums or subtitles. Another --batch submits it anew."
-                print(printable(f"{source} {cause}"), file=sys.stderr)
+                reused = "It is in this batch with other options, checksums or subtitles. Use another --batch."
+                cause = reused if error.code == Code.KEY_REUSED else error.message
+                print(printable(f"{source} is left out. {cause}"), file=sys.stderr)
                 continue
             if asset.state == State.UPLOADING and (path := local_file(source)):
                 await _upload(client, asset.id, path)

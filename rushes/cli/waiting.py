@@ -1,6 +1,5 @@
 """The option --wait, of the commands that start or show an asset."""
 
-from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -35,5 +34,5 @@ async def waited(client: "AsyncClient", ids: list[str], wanted: State | None) ->
     def over(asset: "Asset") -> bool:
         return _reached(asset.state, wanted) or asset.state in AT_REST | {State.SUSPENDED}
 
-    assets = [await (follow(partial(client.follow, each), over) if wanted else client.get(each)) for each in ids]
+    assets = [await (follow(client.follow(each), over) if wanted else client.get(each)) for each in ids]
     return assets, 0 if all(_reached(asset.state, wanted) for asset in assets) else FAILED

@@ -29,10 +29,10 @@ from rushes.model.replies import (
     Usage,
     Webhook,
 )
-from rushes.model.state import State
+from rushes.model.state import AT_REST, State
 from rushes.storage.blocks import read_blocks
 
-_UPLOAD_TRIES = 8  # in a row without a byte getting through
+_STREAM_TRIES = 8  # in a row without a byte getting through
 _PASSING = (Code.WRONG_OFFSET, Code.RATE_LIMITED)
 
 
@@ -76,10 +76,7 @@ class AsyncClient(Flows, Functions, Moderating):
                         pass
                 return
             except RushesError as error:
-                tries += 1
-                if tries == _UPLOAD_TRIES or (error.code.http < 500 and error.code not in _PASSING):
-                    raise
-                await asyncio.sleep(0.2 * 2**tries)
+                await _wait_out(error, tries := tries + 1)
 
     async def ticket(self, asset_id: str, seconds: int = 3600) -> Ticket:
         return await self._one(Ticket, "POST", "assets", asset_id, "tickets", json={"seconds": seconds})
@@ -106,7 +103,23 @@ class AsyncClient(Flows, Functions, Moderating):
             query["cursor"] = page.cursor
 
     async def follow(self, asset_id: str) -> AsyncGenerator[Asset, None]:
-        """The asset now and whenever it has changed, until it is at rest."""
+        """The asset now and whenever it has changed, until it is at rest. A broken connection resumes."""
+        tries, asset = 0, None
+        while True:
+            try:
+                async with aclosing(self._progress(asset_id)) as changes:
+                    async for asset in changes:
+                        tries = 0
+                        yield asset
+                if asset and asset.state in AT_REST:
+                    return
+                raise RushesError(Code.UNAVAILABLE, "The gateway ended the stream of progress.")
+            except RushesError as error:
+                if not asset and error.code == Code.UNAVAILABLE:  # the address may be wrong
+                    raise
+                await _wait_out(error, tries := tries + 1)
+
+    async def _progress(self, asset_id: str) -> AsyncGenerator[Asset, None]:
         async with self._request("GET", "assets", asset_id, "progress") as reply:
             event = b""
             async for line in reply.content:
@@ -217,3 +230,10 @@ class AsyncClient(Flows, Functions, Moderating):
 
     async def resend(self, webhook_id: str, delivery_id: str) -> Delivery:
         return await self._one(Delivery, "POST", "webhooks", webhook_id, "deliveries", delivery_id, "resend")
+
+
+async def _wait_out(error: RushesError, tries: int) -> None:
+    """Raises it if it will not pass."""
+    if tries == _STREAM_TRIES or (error.code.http < 500 and error.code not in _PASSING):
+        raise error
+    await asyncio.sleep(0.2 * 2**tries)

@@ -66,8 +66,9 @@ class Views:
                 last, changed_at = now, clock()
             if asset.state in AT_REST:
                 return
-            # An early ETA can be far too long.
-            eta = min((asset.eta_seconds or 0) - 1, (datetime.now(UTC) - asset.state_since).total_seconds() / 3)
+            # An early ETA can be far too long, and an open-ended recording has none.
+            left = math.inf if asset.eta_seconds is None and asset.state in BUSY else (asset.eta_seconds or 0) - 1
+            eta = min(left, (datetime.now(UTC) - asset.state_since).total_seconds() / 3)
             await self._await_change(asset, max(eta, clock() - changed_at))
             await self.access.confirm(caller)
 
