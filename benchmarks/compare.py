@@ -30,7 +30,7 @@ from tests.support.tools import ffprobe
 
 PEERS = {"peertube": peers.peertube, "medium": peers.medium, "shaka": peers.shaka}
 PROFILES = ("fast", "efficient")
-PROBE_CRF, MATCHING_TRIES = 18, 4
+PROBE_CRF, MATCHING_TRIES = 18, 6
 SHORT = 12  # seconds
 
 
@@ -112,10 +112,11 @@ def judged(run, clip):
 
 def matched(encode, scores, peer):
     """A run with each rung just under the peer's VMAF, and its settings. `scores` has the VMAF of each by CRF."""
+    crfs, off = {}, list(scores)
     for _ in range(MATCHING_TRIES):
-        crfs = {size: crf_for(scores[size], peer.vmaf[size] - 0.25) for size in scores}
+        crfs |= {size: crf_for(scores[size], peer.vmaf[size] - 0.25) for size in off}
         run = encode(crfs)
-        if all(abs(run.vmaf[size] - peer.vmaf[size] + 0.25) <= 0.2 for size in scores):
+        if not (off := [size for size in scores if not -0.45 <= run.vmaf[size] - peer.vmaf[size] <= -0.05]):
             break
     return run, crfs
 
@@ -123,7 +124,9 @@ def matched(encode, scores, peer):
 def crf_for(scores, wanted):
     """The gap to the best that a rung of this size can reach shrinks by a steady factor for each step of CRF."""
     ceiling = min(100.05, max(scores.values()) + 0.9 * np.ptp(list(scores.values())))
-    crfs = sorted(scores, key=lambda crf: abs(scores[crf] - wanted))[:2]
+    crfs = sorted(scores, key=lambda crf: abs(scores[crf] - wanted))
+    beyond = [crf for crf in crfs if (scores[crf] > wanted) != (scores[crfs[0]] > wanted)]
+    crfs = [crfs[0], (beyond or crfs[1:])[0]]  # one on each side, if there is
     near, far, goal = np.log([max(0.05, ceiling - score) for score in (*map(scores.get, crfs), wanted)])
     slope = max(0.01, (far - near) / (crfs[1] - crfs[0]))
     return round(float(np.clip(crfs[0] + (goal - near) / slope, 12, 35)), 1)

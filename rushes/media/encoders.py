@@ -10,13 +10,12 @@ from rushes.model.profile import Video
 _AV1_PRESETS = {"ultrafast": 10, "superfast": 10, "veryfast": 9, "faster": 9, "fast": 8, "medium": 7}
 REDUCED_CRF = 1.5  # a scaled-down H.264 rung loses more to the scaler than to the encoder
 _NO_OWN_KEYFRAMES = 10_000  # more frames than any segment has
-# x264's fastest presets switch off the macroblock tree, which is the cheapest saving of bytes that it has.
-# Fixed B-frames make its lookahead nearly free. docs/performance.md has the measurements.
-_TREE = "mbtree=1:rc-lookahead=16:b-adapt=0:weightp=0"
-_X264_TUNING = {
-    "ultrafast": f"{_TREE}:cabac=1:8x8dct=1:bframes=3:deblock=0,0:aq-mode=1",
-    "superfast": f"{_TREE}:partitions=i8x8",
-}
+# superfast switches off the macroblock tree, which is the cheapest saving of bytes that x264 has. Fixed B-frames make
+# its lookahead nearly free, and those that nothing refers to need no filtering. See docs/performance.md.
+_SUPERFAST = (
+    "mbtree=1:rc-lookahead=16:b-adapt=0:b-pyramid=none:weightp=0:partitions=i8x8:deadzone-inter=8:deadzone-intra=8"
+)
+_SUPERFAST_CRF = 2  # the narrow dead zones keep more detail, so a CRF this much higher gives the same quality
 
 
 def encoder_options(rung: Rung, video: VideoPlan, spec: Video) -> dict[str, Any]:
@@ -27,16 +26,13 @@ def encoder_options(rung: Rung, video: VideoPlan, spec: Video) -> dict[str, Any]
         return {**capped, **gpu.nvenc_options(rung, video, spec)}
     if rung.codec == "h264":
         # stitchable keeps the headers from depending on the content.
-        tuning = [
-            "stitchable=1:scenecut=0:aq-strength=0.6",
-            _X264_TUNING.get(spec.preset),
-            "bframes=0" * (not video.delay),
-        ]
+        tuned = spec.preset == "superfast"
+        tuning = ["stitchable=1:scenecut=0:aq-strength=0.6", _SUPERFAST * tuned, "bframes=0" * (not video.delay)]
         return {
             **capped,
             "c:v": "libx264",
             "preset": spec.preset,
-            "crf": spec.crf,
+            "crf": spec.crf + _SUPERFAST_CRF * tuned,
             "threads": 1,
             "level": rung.level,
             "forced-idr": 1,
