@@ -1,5 +1,6 @@
 """A folder's sources, and the checksums and subtitles that lie with them."""
 
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,17 +22,23 @@ def files_in(folder: Path) -> list[Path]:
     return found
 
 
-def read_folder(folder: Path) -> tuple[dict[Path, Companions], list[Path]]:
-    """Also gives the checksum and subtitle files that belong to no source."""
+def read_folder(folder: Path) -> tuple[dict[Path, Companions], list[str]]:
+    """Also says which checksums and subtitles belong to no source."""
     sources = {path: Companions() for path in files_in(folder)}
     others = [path for path in _walk(folder) if path not in sources]
-    used = {*_add_listed(sources, others), *_add_subtitles(sources, others)}
+    listed = list(_add_listed(sources, others))
+    lists = {file for file, _, found in listed if found}
+    used = {*lists, *_add_subtitles(sources, others)}
     for path, companions in sources.items():  # a source's own checksum file goes before a list
         for kind, name in checksums.sidecars(path.name):
             if (file := path.with_name(name)).is_file():
                 companions.checksums[kind] = checksums.read_checksum(file.read_bytes(), kind, path.name)
                 used.add(file)
-    return sources, [path for path in others if path not in used]
+    notes = [f"{path} belongs to no source, and is left out." for path in others if path not in used]
+    missing = (
+        (file, name) for file, name, found in listed if file in lists and not (found or (file.parent / name).exists())
+    )
+    return sources, notes + [f"{file} lists {name}, which is not there." for file, name in missing]
 
 
 def _walk(folder: Path) -> list[Path]:
@@ -39,13 +46,20 @@ def _walk(folder: Path) -> list[Path]:
     return sorted(path for path in paths if path.is_file() and not is_clutter(path.relative_to(folder).as_posix()))
 
 
-def _add_listed(sources: dict[Path, Companions], files: list[Path]) -> Iterator[Path]:
+def _add_listed(sources: dict[Path, Companions], files: list[Path]) -> Iterator[tuple[Path, str, bool]]:
+    """Gives each list's entries, and whether they name a source."""
+    by_name = {_composed(path): companions for path, companions in sources.items()}
     for file in files:
         if kind := checksums.kind_of(file.name):
             for name, value in checksums.entries(file.read_bytes(), kind):
-                if companions := sources.get(file.parent / name):
+                if companions := sources.get(file.parent / name) or by_name.get(_composed(file.parent / name)):
                     companions.checksums[kind] = value
-                    yield file
+                yield file, name, bool(companions)
+
+
+def _composed(path: Path) -> str:
+    """macOS can write an accent as a character of its own."""
+    return unicodedata.normalize("NFC", str(path))
 
 
 def _add_subtitles(sources: dict[Path, Companions], files: list[Path]) -> Iterator[Path]:

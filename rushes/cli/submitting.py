@@ -82,9 +82,9 @@ async def submit(
         if (folder := Path(source)) not in folders:
             jobs.append((source, new_asset(source, profile, subtitles, title, **common), ""))
             continue
-        files, unused = read_folder(folder)
-        for file in unused:
-            print(printable(f"{file} belongs to no source, and is left out."), file=sys.stderr)
+        files, notes = read_folder(folder)
+        for note in notes:
+            print(printable(note), file=sys.stderr)
         for file, beside in files.items():
             identity = f"{batch}/{file.relative_to(folder)}/{file.stat().st_size}/{file.stat().st_mtime_ns}"
             request = new_asset(str(file), profile, beside.subtitles, title, **common | beside.checksums)
