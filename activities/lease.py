@@ -68,8 +68,9 @@ class Lease:
                 self._renew(self._now())
 
     async def _keep_confirming(self) -> None:
+        sent = self._now()
         while True:
-            await asyncio.sleep(self._seconds / 4)
+            await asyncio.sleep(sent + self._seconds / 4 - self._now())  # so there is time for another, if one hangs
             sent = self._now()
             with suppress(RPCError):
                 await self._confirm()

@@ -106,7 +106,9 @@ class FlowRuns:
         await self._records.save(run.replace(state="failed", error=_LOST, ended_at=datetime.now(UTC), steps=steps))
         run = await self._records.get(run.id)
         if run.error == _LOST and run.ended_at and run.asset_id and not run.parent:
-            await self._assets.note(await self._assets.get(run.asset_id), news_of(run, run.ended_at))
+            asset = await self._assets.get(run.asset_id)
+            if not asset.deleted:
+                await self._assets.note(asset, news_of(run, run.ended_at))
         return run
 
     async def resume(self, run_id: str, given: Answering) -> None:
