@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -54,14 +55,24 @@ async def wait_at_most(seconds: float, job: Awaitable[object]) -> None:
 
 
 async def bounded(items: Iterable[T], width: int, work: Callable[[T], Awaitable[R]]) -> list[R]:
-    """Apply `work` to the items in order, `width` at a time. The results keep the items' order."""
+    """Apply `work` to the items in order, `width` at a time. The results keep the items' order.
+
+    After a failure nothing more is begun, but what is under way may end: a store can carry out a write that was
+    abandoned, and do so after the sweep that should have erased it.
+    """
     queue = list(enumerate(items))
     pending = iter(queue)
     results: dict[int, R] = {}
+    failures: list[Exception] = []
 
     async def lane() -> None:
-        for index, item in pending:
-            results[index] = await work(item)
+        try:
+            for index, item in takewhile(lambda _: not failures, pending):
+                results[index] = await work(item)
+        except Exception as error:
+            failures.append(error)
 
     await together(*(lane() for _ in range(min(width, len(queue)))))
+    if failures:
+        raise failures[0]
     return [results[index] for index, _ in queue]

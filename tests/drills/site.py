@@ -69,6 +69,7 @@ class Site:
         self.fetches.append(request.path)
         if request.path == "/silence":
             await asyncio.sleep(600)
+            return web.Response(status=504)
         return web.FileResponse(self.files[request.path.removeprefix("/")])
 
     def _run(self, held, name, command, **options):
