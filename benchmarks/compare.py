@@ -117,8 +117,12 @@ def matched(encode, scores, peer):
         crfs |= {size: crf_for(scores[size], peer.vmaf[size] - 0.25) for size in off}
         run = encode(crfs)
         if not (off := [size for size in scores if not -0.45 <= run.vmaf[size] - peer.vmaf[size] <= -0.05]):
-            break
-    return run, crfs
+            return run, crfs
+    # The scores are too uneven to aim at, so each rung that is off takes the highest CRF that was good enough.
+    for size in off:
+        good = [crf for crf, score in scores[size].items() if score >= peer.vmaf[size] - 0.45]
+        crfs[size] = max(good, default=crfs[size])
+    return encode(crfs), crfs
 
 
 def crf_for(scores, wanted):
