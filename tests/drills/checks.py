@@ -94,7 +94,9 @@ def published_once(case):
     states = [event.detail["state"] for event in case.of_kind("state")]
     if states.count(State.PUBLISHED) > case.story.publications:
         yield f"was published {states.count(State.PUBLISHED)} times"
-    told = {(name, body["data"]["sequence"]) for name, body in case.story.site.webhooks if case.asset.id in name}
+    # A flow's message is no change of state, and repeats the sequence.
+    changes = ((name, body) for name, body in case.story.site.webhooks if "flow" not in body)
+    told = {(name, body["data"]["sequence"]) for name, body in changes if case.asset.id in name}
     if (sequences := sorted(sequence for _, sequence in told)) != list(range(1, case.asset.sequence + 1)):
         yield f"webhooks told of the changes {sequences}, and there were {case.asset.sequence}"
 
