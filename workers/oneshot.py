@@ -5,7 +5,7 @@ import shutil
 import sys
 import threading
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -27,6 +27,7 @@ from rushes.storage import revisions
 from rushes.storage.blocks import read_blocks
 from rushes.storage.folder import FolderStore
 from rushes.storage.store import Store
+from rushes.tasks import wait_at_most
 from workers.devserver import DevServer
 from workers.encoders import encoders
 from workers.queues import build_workers
@@ -93,8 +94,7 @@ async def _changes(get: Callable[[], Awaitable[Asset]], changed: asyncio.Event) 
     while True:
         changed.clear()
         yield await get()
-        with suppress(TimeoutError):
-            await asyncio.wait_for(changed.wait(), 1)
+        await wait_at_most(1, changed.wait())
 
 
 async def _ask(store: Store, asset: Asset, home: Path) -> str | None:

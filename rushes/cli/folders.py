@@ -17,15 +17,20 @@ class Companions:
 
 
 def files_in(folder: Path) -> list[Path]:
-    if not (found := [path for path in _walk(folder) if is_candidate(path.name)]):
+    return _sources(folder, _walk(folder))
+
+
+def _sources(folder: Path, files: list[Path]) -> list[Path]:
+    if not (found := [path for path in files if is_candidate(path.name)]):
         raise RushesError(Code.INVALID_REQUEST, f"{folder} holds no file to submit.")
     return found
 
 
 def read_folder(folder: Path) -> tuple[dict[Path, Companions], list[str]]:
     """Also says which checksums and subtitles belong to no source."""
-    sources = {path: Companions() for path in files_in(folder)}
-    others = [path for path in _walk(folder) if path not in sources]
+    files = _walk(folder)
+    sources = {path: Companions() for path in _sources(folder, files)}
+    others = [path for path in files if path not in sources]
     listed = list(_add_listed(sources, others))
     lists = {file for file, _, found in listed if found}
     used = {*lists, *_add_subtitles(sources, others)}

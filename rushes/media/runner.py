@@ -8,7 +8,7 @@ import re
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager, closing, suppress
+from contextlib import AbstractAsyncContextManager, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +18,7 @@ import structlog
 from rushes.lifeline import Lifeline
 from rushes.media.reader import Readable, serve
 from rushes.model.errors import Code, RushesError
-from rushes.tasks import together
+from rushes.tasks import together, wait_at_most
 from rushes.telemetry.spans import span
 
 log = structlog.get_logger()
@@ -143,9 +143,7 @@ class Runner:
                 if (left := self._active_at + self.stall_seconds - time.monotonic()) <= 0:
                     message = f"{name} read and wrote nothing for {self.stall_seconds:g} s."
                     raise RushesError(Code.FFMPEG_STALLED, message, tail)
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(left):
-                        await process.wait()
+                await wait_at_most(left, process.wait())
 
         try:
             await together(_read_lines(process.stdout, on_lines), _read_lines(process.stderr, keep), watch())
