@@ -53,9 +53,11 @@ class PublishActivities:
             await publication.switch(release.revision)
 
     @activity.defn
-    async def origins_to_clear(self, asset_id: str, keep: Keep) -> list[str]:
-        found = await published(self._stores.of(asset_id).private, asset_id)
-        return sorted({origin for origin, revision in found if revision not in keep.revisions})
+    async def origins_to_clear(self, asset_id: str, keep: Keep, again: tuple[str, ...]) -> list[str]:
+        stores = self._stores.of(asset_id)
+        found = await published(stores.private, asset_id)
+        owed = {origin for origin, revision in found if revision not in keep.revisions}
+        return sorted(owed | (stores.origins.keys() & again))
 
     @activity.defn
     async def take_down(self, asset_id: str, origin: str, keep: Keep) -> None:

@@ -86,11 +86,11 @@ class AssetWorkflow(Driver):
 
     @workflow.signal(name=names.WAKE_SIGNAL)
     async def wake(self) -> None:
-        """A pause has ended, or a retention rule is due."""
+        """A pause has ended, or a retention rule or a second sweep is due."""
         await self._record.ready()
         self._lifecycle.publisher.woken = True
         await self._tidied()
-        if self._state in AT_REST and not self._record.asset.deleted:
+        if self._state in AT_REST:
             await self._record.change(tidying=True)
 
     @_command(names.DECIDE_UPDATE)

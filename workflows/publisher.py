@@ -57,7 +57,10 @@ class Publisher:
         await workflow.wait_condition(lambda: record.saved)
         keep = Keep(live=record.asset.live_revision, superseded=tuple(record.job.superseded))
         find = PublishActivities.origins_to_clear
-        origins = await record.io(find, keep, summary="find public leftovers", hours=1, **options)
+        origins = await record.io(find, keep, record.job.cleared, summary="find public leftovers", hours=1, **options)
+        if new := [origin for origin in origins if origin not in record.job.cleared]:
+            record.job = record.job.replace(cleared=(*record.job.cleared, *new))
+            await record.change()  # before their ledgers go, which are the only other record of them
         await self._on_each(origins, PublishActivities.take_down, keep, "take down from", **options)
 
     async def _on_each(

@@ -7,8 +7,8 @@ from temporalio import workflow
 from activities.ingest import IngestActivities
 from activities.record import RecordActivities
 from activities.revision import RevisionActivities
-from rushes.model.asset import Decision
-from rushes.model.job import Edit
+from rushes.model.asset import Asset, Decision
+from rushes.model.job import Edit, SecondSweep
 from rushes.model.names import POLICY_ACTOR
 from rushes.model.state import State
 from rushes.model.work import Sweep
@@ -24,7 +24,7 @@ class Tidying:
         self._quarantined: Decision | None = None
 
     async def run(self) -> None:
-        record, begun = self._record, self._record.asset
+        record, begun, began_at = self._record, self._record.asset, workflow.now()
         erasing = not begun.hold and not begun.deleted
         due = await self._apply_retention() if erasing else None
         await self._publisher.take_down()  # which first waits until the catalog has the state
@@ -33,10 +33,26 @@ class Tidying:
         left = await self._sweep() if erasing else begun.rendition_bytes
         if begun.deleted:
             await record.io(RevisionActivities.erase, begun.intake.generation, summary="erase", **_STUBBORN)
-        if due:
+        if due := min(filter(None, [due, self._second_sweep(begun, began_at)]), default=None):
             await record.ask_catalog(RecordActivities.set_alarm, due)
         if record.asset.sequence == begun.sequence:  # or else a command has asked for more meanwhile
             await record.change(tidying=False, rendition_bytes=0 if begun.deleted else left)
+
+    def _second_sweep(self, begun: Asset, began_at: datetime) -> datetime | None:
+        """When to do all this again, for writes that a step had sent before it was cut off, and that land late.
+
+        A run is not told of attempts that Temporal has repeated, so every ending counts but a plain publish.
+        """
+        record, job = self._record, self._record.job
+        if (second := job.second_sweep) and second.sequence == begun.sequence:
+            if second.at > began_at:
+                return second.at
+            record.job = job.replace(cleared=())
+        elif begun.state != State.PUBLISHED or job.cleared:
+            at = workflow.now() + timedelta(seconds=job.policy.second_sweep_seconds)
+            record.job = job.replace(second_sweep=SecondSweep(sequence=begun.sequence, at=at))
+            return at
+        return None
 
     async def quarantine(self) -> None:
         await self._publisher.take_down()  # it may be the live revision that was rejected

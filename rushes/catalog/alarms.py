@@ -1,4 +1,4 @@
-"""When to wake an asset: at a retention deadline, by which its run has closed, or at the end of a pause."""
+"""When to wake an asset: for a retention rule or a second sweep, when its run has closed, or after a pause."""
 
 import time
 

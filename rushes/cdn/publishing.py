@@ -4,6 +4,7 @@ A ledger in the private store names a revision's public keys from before the fir
 purged. So a takedown that is repeated, or follows a crash, knows what a cache may still hold.
 """
 
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 
 from rushes.cdn.front import Front, sample
@@ -16,6 +17,8 @@ from rushes.storage.edition import Edition
 from rushes.storage.headers import public_headers
 from rushes.storage.store import Store
 from rushes.storage.stores import Origin
+
+_NO_REVISION = "stable"  # the name of an empty ledger, which says that the stable URLs are owed a purge
 
 
 class Ledger(Model):
@@ -46,7 +49,7 @@ class Publication:
         await self._front.read_back(names, lambda key: edition.read(names[key]))
 
     async def switch(self, revision: str) -> None:
-        manifests = await self._point_at(revision)
+        await self._point_at(manifests := await self._manifests(revision))
 
         async def expected(key: str) -> AsyncIterator[bytes]:
             yield manifests[key]
@@ -56,33 +59,51 @@ class Publication:
 
     async def take_down(self, keep: Keep) -> None:
         """The stable URLs move first, so that they never lead to what is gone."""
-        here = [
+        here = {
             revision for name, revision in await published(self._private, self._asset_id) if name == self._origin.name
-        ]
-        if not (going := [revision for revision in here if revision not in keep.revisions]):
+        }
+        manifests = await self._manifests(keep.live if keep.live in here else None)
+        await self._origin.store.abort_uploads(self._asset_id)
+        if not (going := sorted((here - keep.revisions) | await self._note_strays(here, keep, manifests))):
             return
-        manifests = await self._point_at(keep.live if keep.live in here else None)
+        await self._point_at(manifests)
         folders = {}
         for revision in going:
             folder = f"{self._asset_id}/{revision}"
             folders[folder] = (await self._private.load(self._ledger(revision), Ledger)).keys
-            await self._origin.store.abort_uploads(folder)
             await self._origin.store.clear(folder)
         await self._front.purge(Stale(self._stable, folders, takedown=True))
         samples = [key for keys in folders.values() for key in sample(keys, 1)]
         await self._front.confirm_gone([*(key for key in self._stable if key not in manifests), *samples])
         await self._private.delete(map(self._ledger, going))
 
-    async def _point_at(self, revision: str | None) -> dict[str, bytes]:
-        """Each manifest is replaced in one write. One that the revision lacks, as music does, is deleted."""
+    async def _note_strays(self, here: set[str], keep: Keep, manifests: dict[str, bytes]) -> set[str]:
+        """Give ledgers to what has none and should not be here: writes that landed after their takedown."""
+        store, known, strays, stable = self._origin.store, here | keep.revisions, defaultdict(list), {}
+        for key, _ in await store.list(self._asset_id):
+            _, revision, *name = key.split("/")
+            if key in self._stable:
+                stable[key] = await store.get(key)
+            elif name and revision not in known:
+                strays[revision].append(key)
+        if stable != manifests and here <= keep.revisions and not strays:
+            strays[_NO_REVISION] = []
+        for revision, keys in strays.items():
+            await self._private.put(self._ledger(revision), Ledger(keys=tuple(keys)).to_json())
+        return set(strays)
+
+    async def _manifests(self, revision: str | None) -> dict[str, bytes]:
+        """By their stable keys. From the copy that was staged and read back, so a rollback needs no private file."""
         manifests = {}
         if revision:
             ledger = await self._private.load(self._ledger(revision), Ledger)
-            # From the copy that was staged and read back, so that a rollback needs no private file.
             for name, key in zip(STABLE, self._stable, strict=True):
                 if (staged := f"{self._asset_id}/{revision}/{name}") in ledger.keys:
                     manifests[key] = point_into(revision, name, await self._origin.store.get(staged))
+        return manifests
+
+    async def _point_at(self, manifests: dict[str, bytes]) -> None:
+        """Each is replaced in one write. One that the revision lacks, as music does, is deleted."""
         for key, manifest in manifests.items():
             await self._origin.store.put(key, manifest, public_headers(key))
         await self._origin.store.delete(key for key in self._stable if key not in manifests)
-        return manifests

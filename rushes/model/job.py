@@ -62,6 +62,11 @@ class Live(Approval):
     notes: tuple[str, ...]
 
 
+class SecondSweep(Model):
+    sequence: int  # of the state that it is for
+    at: datetime
+
+
 class Job(Edit):
     asset_id: str
     policy: Policy
@@ -73,6 +78,8 @@ class Job(Edit):
     offers: tuple[str, ...] = ()  # that were accepted, and whose files are not yet among the attachments
     quarantined: dict[str, datetime] = {}  # revisions, and since when
     superseded: dict[str, datetime] = {}  # revisions that are still public beside the live one
+    cleared: tuple[str, ...] = ()  # origins that have had a takedown, and no second sweep since
+    second_sweep: SecondSweep | None = None
     flows: dict[Hook, Bundle] = {}
     hooked: dict[Hook, str] = {}  # the latest occasion on which each has run
     profile_fixed: bool = False  # a person has chosen it since, so no flow may

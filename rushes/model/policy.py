@@ -69,6 +69,7 @@ class Policy(Strict):
     straggler_seconds: Seconds = 20
     overload_seconds: Seconds = 60
     upload_seconds: Seconds = 7 * DAY
+    second_sweep_seconds: Seconds = 600
 
     def route(self, code: Code) -> Route:
         return self.errors.get(code, code.route)

@@ -8,7 +8,10 @@ from urllib.parse import urljoin
 
 import pytest
 from aiohttp import web
+from sqlalchemy import select
 
+from rushes.catalog.alarms import Alarms
+from rushes.catalog.schema import alarms
 from rushes.model.errors import Code, RushesError
 from rushes.model.profile import Profile
 from rushes.storage import layout, revisions
@@ -205,3 +208,74 @@ async def test_a_broken_origin_holds_up_no_other_takedown_and_shows_on_the_asset
         assert not withdrawing.done()
     await withdrawing
     assert await anywhere(stack, asset) == []
+
+
+async def alarm(stack, asset):
+    rows = await stack.service.catalog.database.rows(select(alarms.c.due_at).filter_by(asset_id=asset.id))
+    return rows[0].due_at if rows else None
+
+
+async def write_late(stack, asset, revision):
+    """As a store does that carries out the writes of a step which was cut off. Returns their URLs, now cached."""
+    keys = [f"{asset.id}/master.m3u8", *([f"{asset.id}/{revision}/180p/1.m4s"] if revision else [])]
+    for origin in stack.service.stores.origins.values():
+        for key in keys if origin.name != "protected" else ():
+            await origin.store.put(key, b"late")
+    await stack.service.stores.private.put(f"{layout.work(asset.id)}/late", b"late")
+    urls = [f"{stack.cdn}/{key}" for key in keys]
+    for url in urls:
+        await stack.http("PURGE", url, None)
+        assert (await stack.http("GET", url, None)).body == b"late"
+    return urls
+
+
+@pytest.fixture
+def second_sweep(stack, monkeypatch):
+    """Alarms ring only while the test waits for this."""
+    catalog, due = stack.service.catalog, Alarms.due
+    monkeypatch.setattr(Alarms, "due", lambda _: asyncio.sleep(0, []))
+
+    async def wait(asset):
+        async def over():
+            return not await alarm(stack, asset) and (now := await catalog.assets.get(asset.id)).idle and now != before
+
+        before = await stack.settled(asset)
+        with monkeypatch.context() as patch:
+            patch.setattr(Alarms, "due", due)
+            await eventually(over, 20)
+
+    return wait
+
+
+@pytest.mark.parametrize("ending", ["withdraw", "delete", "cancel"])
+async def test_writes_that_land_after_the_end_are_swept_again(stack, clip, second_sweep, monkeypatch, ending):
+    asset, copying = await stack.in_review(clip, {"second_sweep_seconds": 0.01}, profile=PROFILE), asyncio.Event()
+    if ending == "cancel":
+        monkeypatch.setattr(Edition, "copy_to", lambda *_: copying.set() or asyncio.Future())
+    await stack.client.approve(asset.id, asset.revision)
+    await (copying.wait() if ending == "cancel" else stack.settled(asset))
+    assert await alarm(stack, asset) is None  # a plain job pays nothing
+    await getattr(stack.client, ending)(asset.id)
+    await stack.settled(asset)
+    kept = await stack.service.stores.private.list(layout.asset(asset.id))
+    assert bool(kept) == (ending != "delete")
+    urls = await write_late(stack, asset, None if ending == "withdraw" else asset.revision)
+    await second_sweep(asset)
+    assert await anywhere(stack, asset) == []
+    assert {(await get(stack, url))[0] for url in urls} == {404}
+    assert await stack.service.stores.private.list(layout.asset(asset.id)) == kept
+
+
+async def test_a_second_sweep_spares_what_was_published_since(stack, clip, second_sweep):
+    old = await stack.published(clip, {"second_sweep_seconds": 0.01}, profile=PROFILE)
+    await stack.client.withdraw(old.id)
+    await stack.client.reencode(old.id, Profile(video={"rungs": [90], "segment_seconds": 1}))
+    await stack.client.approve(old.id, (await stack.reach(old, "in_review")).revision)
+    new = await stack.settled(old)
+    public, private = await anywhere(stack, new), await stack.service.stores.private.list(layout.asset(new.id))
+    _, stray = await write_late(stack, old, old.revision)
+    await second_sweep(new)
+    assert (await get(stack, stray))[0] == 404
+    assert await anywhere(stack, new) == public
+    assert await stack.service.stores.private.list(layout.asset(new.id)) == private
+    assert await frames(new.outputs["hls"]) == list(range(60))
