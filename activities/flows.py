@@ -9,6 +9,7 @@ from typing import Any
 
 from temporalio import activity
 
+from rushes.catalog import usage
 from rushes.catalog.catalog import Catalog
 from rushes.flows.expressions import evaluate
 from rushes.flows.variables import nested
@@ -26,6 +27,7 @@ from rushes.model.job import Remark
 from rushes.storage import findings, layout
 from rushes.storage.stores import Stores
 from rushes.storage.values import Values
+from rushes.tasks import together
 
 
 class FlowActivities:
@@ -48,6 +50,11 @@ class FlowActivities:
         """With `told_at`, the asset's audit trail and webhooks hear of it."""
         if run.asset_id and run.state == "succeeded" and not run.parent:
             await self._forget_earlier_findings(await self._catalog.assets.get(run.asset_id), run)
+        if run.asset_id and not run.parent:
+            await self.count_extras(run.tenant, run.asset_id)
+        elif not run.parent:
+            size = await self._size(run.id, layout.flow_run(run.id, None))
+            await usage.count_extras(self._catalog.database, run.tenant, run.id, size)
         await self._catalog.flow_runs.save(run)
         if not run.asset_id:
             return
@@ -57,6 +64,17 @@ class FlowActivities:
                 await self._stores.of(asset.id).private.clear(layout.asset(asset.id))
         elif told_at:
             await self._catalog.assets.note(asset, news_of(run, told_at))
+
+    @activity.defn
+    async def count_extras(self, tenant: str, asset_id: str) -> None:
+        size = await self._size(asset_id, *layout.extras(asset_id))
+        if not (await self._catalog.assets.get(asset_id)).deleted:
+            await usage.count_extras(self._catalog.database, tenant, asset_id, size)
+
+    async def _size(self, owner: str, *folders: str) -> int:
+        """The quota goes by the store, since functions' workers have no catalog."""
+        found = await together(*map(self._stores.of(owner).private.list, folders))
+        return sum(entry.size for entries in found for entry in entries)
 
     async def _forget_earlier_findings(self, asset: Asset, run: FlowRun) -> None:
         """Its steps have replaced their own. The rest are of steps and items that it skipped, or no longer has."""

@@ -6,10 +6,11 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, TimeoutError, TimeoutType
 
+from activities.flows import FlowActivities
 from rushes.model.asset import Problem
 from rushes.model.errors import Code
 from rushes.model.function import CALL_ACTIVITY, CALL_WORKFLOW, DirectCall, FunctionId, Outcome
-from workflows.steps import failure, problem_of
+from workflows.steps import failure, look, problem_of
 
 _HEARTBEAT = timedelta(seconds=10)
 _FIRST_POLL_SECONDS = 2  # for a worker that is just starting
@@ -34,6 +35,8 @@ class CallWorkflow:
             )
         except ActivityError as error:
             raise failure(_problem(error, function, direct)) from None
+        if asset := direct.call.asset:
+            await look(FlowActivities.count_extras, direct.call.tenant, asset.id)  # or else the next count has it
         return outcome
 
 

@@ -71,6 +71,7 @@ class Assets:
                 usage.add(self._db, connection, asset.tenant, *more)
             if asset.deleted and asset.idle:
                 connection.execute(delete(flow_runs).filter_by(asset_id=asset.id))
+                usage.set_extras(self._db, connection, asset.tenant, asset.id, 0)
             self._add_events(connection, asset.id, asset.version, save.events)
             webhooks.enqueue(self._db, connection, _labelled(asset, old), save.events)
             return True

@@ -1,6 +1,6 @@
 from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, MetaData, Table, Text
 
-VERSION = "0005"  # the newest migration
+VERSION = "0006"  # the newest migration
 
 metadata = MetaData()
 
@@ -45,13 +45,21 @@ events = Table(
     Column("record", Text, nullable=False),
 )
 
-# Running sums over a tenant's assets, changed in the same transactions.
+# Running sums over a tenant's assets and extras, changed in the same transactions.
 usage = Table(
     "usage",
     metadata,
     Column("tenant", Text, primary_key=True),
     Column("stored_bytes", BigInteger, nullable=False),
     Column("media_seconds", Double, nullable=False),
+)
+
+# What flows and functions keep in the store.
+extras = Table(
+    "extras",
+    metadata,
+    Column("owner", Text, primary_key=True),  # an asset, or a flow's run that is about none
+    Column("stored_bytes", BigInteger, nullable=False),
 )
 
 keys = Table(

@@ -1,9 +1,9 @@
 """What each tenant stores."""
 
-from sqlalchemy import Connection, bindparam, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from rushes.catalog.database import Database
-from rushes.catalog.schema import usage
+from rushes.catalog.schema import extras, usage
 from rushes.model.errors import Code, RushesError
 
 _ADD = (
@@ -20,6 +20,21 @@ def add(database: Database, connection: Connection, tenant: str, size: int, seco
         first = {"tenant": tenant, "stored_bytes": 0, "media_seconds": 0}
         connection.execute(database.insert(usage).on_conflict_do_nothing(), first)
     return int(stored)
+
+
+def set_extras(database: Database, connection: Connection, tenant: str, owner: str, size: int) -> None:
+    add(database, connection, tenant, size, 0)  # first, so that the tenant's row makes writers take turns
+    if old := connection.scalar(delete(extras).filter_by(owner=owner).returning(extras.c.stored_bytes)):
+        add(database, connection, tenant, -old, 0)
+    if size:
+        connection.execute(insert(extras).values(owner=owner, stored_bytes=size))
+
+
+async def count_extras(database: Database, tenant: str, owner: str, size: int) -> None:
+    """Most runs store nothing, and so write nothing here."""
+    query = select(extras.c.stored_bytes).filter_by(owner=owner)
+    if size != (await database.read(lambda connection: connection.scalar(query)) or 0):
+        await database.write(lambda connection: set_extras(database, connection, tenant, owner, size))
 
 
 async def read(database: Database, tenant: str) -> tuple[int, float]:

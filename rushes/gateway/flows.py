@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 from functools import cached_property
 
+from rushes.catalog import usage
 from rushes.catalog.flow_runs import NO_SUCH_RUN
 from rushes.flows.orders import about
 from rushes.gateway.attachments import Attachments
@@ -73,6 +74,7 @@ class Flows(Functions):
             if earlier := await self._started_before(run_id, request):
                 return earlier
         self._check_priorities(caller, request.priority)
+        await self._check_room(caller)
         place = Place(run_id=run_id, root_id=run_id, path=request.flow, tenant=caller.tenant)
         place = about(place, asset, await self.catalog.assets.job(asset.id)) if asset else place
         bundle = await self._checked(caller, request)
@@ -148,6 +150,7 @@ class Flows(Functions):
         order = await self._with_latest(caller, order, files) if request.latest else order
         if run.hook in AWAITED:
             return await self._retry_asset(caller, run, order, files)
+        await self._check_room(caller)
         if run.asset_id:  # its source may be gone by now
             asset = await self._owned(caller, run.asset_id)
             fresh = about(order.place, asset, await self.catalog.assets.job(asset.id))
@@ -192,6 +195,7 @@ class Flows(Functions):
             raise RushesError(Code.WRONG_STATE, "The run is under way. Cancel it first.")
         values = Values(self.stores, run.id, None)
         await values.store.clear(values.folder)
+        await usage.count_extras(self.catalog.database, run.tenant, run.id, 0)
         await self.catalog.flow_runs.delete(run.id)
 
     async def delete(self, caller: Caller, asset_id: str) -> None:

@@ -79,6 +79,11 @@ class Terms(Views):
     ) -> Bundle:
         return self._library(sent).bundle(name, lambda each: self._profile(caller, each, attachments), functions, hook)
 
+    async def _check_room(self, caller: Caller) -> None:
+        """For work whose size is not known beforehand."""
+        if (room := await self._room(caller)) is not None and room <= 0:
+            raise usage.over_quota(room)
+
     async def _room(self, caller: Caller) -> int | None:
         quota = self.config.tenant(caller.tenant).quota
         return None if quota is None else quota - (await usage.read(self.catalog.database, caller.tenant))[0]

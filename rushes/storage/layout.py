@@ -92,6 +92,11 @@ def flow_run(run_id: str, asset_id: str | None) -> str:
     return f"{asset(asset_id)}/flows/{run_id}" if asset_id else f"flows/{run_id}"
 
 
+def extras(asset_id: str) -> list[str]:
+    """The folders of all that flows and functions keep with it."""
+    return [f"{asset(asset_id)}/{name}" for name in ("findings", "function-files", "flows")]
+
+
 def reuse(name: str) -> str:
     return f"reuse/{name}.json"
 

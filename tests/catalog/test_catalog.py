@@ -264,3 +264,12 @@ async def test_only_its_owner_can_read_a_new_sqlite_catalog(tmp_path):
     catalog = await Catalog.open(f"sqlite:///{tmp_path}/catalog.db")
     assert {path.stat().st_mode & 0o777 for path in tmp_path.glob("catalog.db*")} == {0o600}
     catalog.close()
+
+
+async def test_extras_that_are_counted_at_once_leave_the_sum_of_the_last(catalog):
+    database, asset = catalog.database, await add(catalog)
+    await asyncio.gather(*(usage.count_extras(database, "a", asset.id, size) for size in range(100, 110)))
+    await usage.count_extras(database, "a", asset.id, 7)
+    assert (await usage.read(database, "a"))[0] == 17
+    await catalog.assets.save(Save(asset=asset.replace(version=1, state=State.CANCELLED, deleted=True)))
+    assert (await usage.read(database, "a"))[0] == 0

@@ -6,7 +6,8 @@ import shutil
 import pytest
 import yaml
 
-from rushes.client import AsyncClient, NewRun
+from rushes.client import AsyncClient, NewAsset, NewRun
+from rushes.model.config import Config
 from rushes.model.errors import Code
 from rushes.model.policy import Policy
 from rushes.model.requests import Changes, SourceRequest, Subtitles
@@ -275,3 +276,36 @@ async def test_a_function_reads_a_rejected_asset_whose_sweep_is_half_done(stack,
     store = stack.service.stores.private
     await store.delete([each.key for each in await store.list(layout.work(asset.id)) if each.key.endswith(".m4s")])
     assert (await stack.client.call("analyze", asset_id=asset.id)).output["seconds"] == asset.facts.seconds
+
+
+async def test_what_flows_and_functions_store_counts_against_the_quota(stack, monkeypatch):
+    async with AsyncClient(stack.url, await stack.key("admin", tenant="counted")) as client:
+
+        async def used():
+            return (await client.usage()).stored_bytes
+
+        async def stored(*folders):
+            return sum([each.size for folder in folders for each in await stack.service.stores.private.list(folder)])
+
+        text = "inputs: {text: {type: string}}\nsteps: {a: {call: probe, with: {give: =input.text}}}"
+        large = NewRun(flow=install(stack, "echo", text))
+        large = large.replace(input={"text": "x" * 10_000})
+        stack.service.policy = Policy()
+        alone = await client.wait_for_run((await client.start_flow(large)).id)
+        own = await stored(layout.flow_run(alone.id, None))
+        assert await used() == own > 20_000
+
+        asset = await client.create(NewAsset(size=1))
+        await client.wait_for_run((await client.start_flow(large.replace(asset_id=asset.id))).id)
+        assert await used() == 1 + 2 * own
+        await stack.service.stores.private.put(f"{layout.function_files(asset.id, 1)}/made.txt", b"x" * 500)
+        await client.call("probe", {"note": "seen"}, asset.id)
+        assert await used() == 1 + own + await stored(layout.asset(asset.id)) > 1 + 2 * own + 500
+
+        monkeypatch.setattr(stack.service, "config", Config(tenants={"counted": {"quota": own + 1}}))
+        assert await refusal(client.start_flow(large)) == Code.QUOTA_EXCEEDED
+        assert await refusal(client.call("probe", asset_id=asset.id)) == Code.QUOTA_EXCEEDED
+        await client.delete(asset.id)
+        assert await used() == own
+        await client.delete_run(alone.id)
+        assert await used() == 0
