@@ -7,7 +7,7 @@ from hypothesis import settings
 
 from tests.support import clips
 from tests.support.rushes_command import Processes
-from tests.support.servers import seaweed
+from tests.support.servers import refusing_port, seaweed
 from tests.support.stack import running_stack
 from tests.support.transcode import transcoder
 
@@ -16,15 +16,13 @@ settings.load_profile("quick")
 
 for name in [name for name in os.environ if name.startswith(("RUSHES_", "TEMPORAL_", "AWS_"))]:
     del os.environ[name]
-_REFUSING = socket.socket()  # bound, so that no one else has the port, and never listening
-_REFUSING.bind(("127.0.0.1", 0))
 os.environ.update(
     GRPC_ENABLE_FORK_SUPPORT="0",  # as the gateway sets it; a test may import grpc first
     AWS_ACCESS_KEY_ID="dummy",
     AWS_SECRET_ACCESS_KEY="dummysecret",
     AWS_DEFAULT_REGION="us-east-1",
     AWS_EC2_METADATA_DISABLED="true",
-    AWS_ENDPOINT_URL=f"http://127.0.0.1:{_REFUSING.getsockname()[1]}",  # until a test starts its own
+    AWS_ENDPOINT_URL=f"http://127.0.0.1:{refusing_port()}",  # until a test starts its own
 )
 
 

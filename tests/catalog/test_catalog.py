@@ -26,9 +26,8 @@ from rushes.model.ids import new_id
 from rushes.model.job import Job, Save
 from rushes.model.requests import Query
 from rushes.model.state import State
-from tests.support.servers import postgres
+from tests.support.servers import postgres, refusing_port
 from tests.support.stack import refusal
-from workers.devserver import free_port
 
 NOW = datetime.now(UTC)
 CHANGE = (Event(at=NOW, kind="state"),)
@@ -95,14 +94,14 @@ async def test_a_new_file_is_opened_while_another_process_is_making_it(tmp_path)
 async def test_a_catalog_that_cannot_be_opened_says_why(tmp_path, given, cause):
     (text := tmp_path / "notes.txt").write_text("Not a catalog. " * 20)
     with pytest.raises(RushesError, match=cause) as caught:
-        await Catalog.open(given.format(text=text, port=free_port()))
+        await Catalog.open(given.format(text=text, port=refusing_port()))
     assert "s3cret" not in caught.value.message
 
 
 async def test_postgresql_without_its_driver_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
     with pytest.raises(RushesError, match=r"rushes\[postgres\]"):
-        await Catalog.open(f"postgresql://127.0.0.1:{free_port()}/rushes")
+        await Catalog.open(f"postgresql://127.0.0.1:{refusing_port()}/rushes")
 
 
 async def test_notes_of_one_millisecond_are_all_delivered(catalog):

@@ -17,8 +17,8 @@ from rushes.storage import receipts
 from tests.console.visitor import Visitor
 from tests.support import clips
 from tests.support.players import MODULES, chromium
+from tests.support.servers import refusing_port
 from tests.support.stack import eventually, refusal
-from workers.devserver import free_port
 from workflows import window
 
 MARKUP = "<img src=x onerror=alert(1)> & <b>é"
@@ -236,7 +236,7 @@ async def test_a_long_list_is_turned_page_by_page_and_a_filter_begins_again(tena
 
 async def test_a_recording_is_stopped(tenant, visit, monkeypatch):
     monkeypatch.setattr(tenant.settings, "allow_networks", [ip_network("127.0.0.1/32")])
-    asset = await tenant.client.record(f"rtmp://127.0.0.1:{free_port()}/live")
+    asset = await tenant.client.record(f"rtmp://127.0.0.1:{refusing_port()}/live")
     me = await visit(tenant.token, f"assets/{asset.id}")
     await me.button("Stop recording").click()
     await me.button("End it here").click()

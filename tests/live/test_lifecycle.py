@@ -13,9 +13,9 @@ from rushes.storage.source import Source
 from tests.support.histories import texts
 from tests.support.manual import arguments, example
 from tests.support.processes import gone
+from tests.support.servers import refusing_port
 from tests.support.stack import eventually, reach, refusal
 from tests.support.streams import KEY, PASSPHRASE, playlist, stretches
-from workers.devserver import free_port
 
 PROFILE = {"video": {"rungs": [90], "segment_seconds": 2, "passthrough": False}}
 
@@ -72,7 +72,7 @@ async def test_recordings_outlast_their_workers_death(rushes, station, show, tmp
 
 
 async def test_a_stream_that_never_comes_is_suspended_and_can_be_retried_elsewhere(stack, show, tmp_path):
-    asset = await stack.client.record(f"rtmp://127.0.0.1:{free_port()}/live/{KEY}.flv", 1, 0, profile=PROFILE)
+    asset = await stack.client.record(f"rtmp://127.0.0.1:{refusing_port()}/live/{KEY}.flv", 1, 0, profile=PROFILE)
     asset = await stack.reach(asset, "suspended")
     assert (asset.error.code, asset.title) == ("source_not_found", asset.id)
     assert "ConnectionRefusedError" in asset.error.message
@@ -85,7 +85,7 @@ async def test_a_stream_that_never_comes_is_suspended_and_can_be_retried_elsewhe
 
 
 async def test_only_a_recording_can_be_stopped_and_a_signal_does_it_too(stack):
-    upload, url = await stack.submit(1), f"rtmp://127.0.0.1:{free_port()}/live"
+    upload, url = await stack.submit(1), f"rtmp://127.0.0.1:{refusing_port()}/live"
     assert await refusal(stack.client.stop(upload.id)) == "wrong_state"
     assert await refusal(stack.submit(url)) == "source_not_allowed"
     assert await refusal(stack.client.record(url, sha256="0" * 64)) == "invalid_request"

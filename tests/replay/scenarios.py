@@ -14,9 +14,9 @@ from rushes.model.requests import Changes, SourceRequest, Subtitles
 from tests.support import clips
 from tests.support.flows import finish, install, listed, run_when, start
 from tests.support.operator import reset, reset_points
+from tests.support.servers import refusing_port
 from tests.support.stack import eventually
 from tests.support.streams import playlist
-from workers.devserver import free_port
 
 SCENARIOS = {}
 TWO_RUNGS = {"video": {"rungs": [180, 90], "passthrough": False}}
@@ -88,7 +88,7 @@ async def waiting_for_release(stack, clip):
 
 @scenario
 async def waiting_for_a_stream(stack, clip):
-    return await stack.submit(f"rtmp://127.0.0.1:{free_port()}/live", record={"wait_seconds": 3600})
+    return await stack.submit(f"rtmp://127.0.0.1:{refusing_port()}/live", record={"wait_seconds": 3600})
 
 
 @scenario

@@ -1,6 +1,8 @@
 """Servers for tests, all on loopback."""
 
 import asyncio
+import atexit
+import functools
 import os
 import pwd
 import signal
@@ -160,3 +162,15 @@ class Origin:
         else:
             await reply.write(self.body[start:])
         return reply
+
+
+@functools.cache
+def _refusing():
+    (held := socket.socket()).bind(("127.0.0.1", 0))
+    atexit.register(held.close)
+    return held
+
+
+def refusing_port():
+    """Nothing listens there, and it stays bound, so that nothing else can."""
+    return _refusing().getsockname()[1]

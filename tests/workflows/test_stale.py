@@ -12,8 +12,8 @@ from rushes.model.state import State
 from rushes.temporal import STAGE
 from tests.support.histories import replay
 from tests.support.operator import reset, reset_points
+from tests.support.servers import refusing_port
 from tests.support.stack import eventually, refusal, running_stack
-from workers.devserver import free_port
 from workers.recovery import notice_terminations
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*TMPRL1102")  # a stale run leaves its handlers unfinished
@@ -69,7 +69,7 @@ async def test_signals_to_a_stale_run_reach_the_next(stack, clip):
 
 
 async def test_a_signal_to_stop_a_recording_does_too(stack):
-    asset = await stack.client.record(f"rtmp://127.0.0.1:{free_port()}/live", wait_seconds=3600)
+    asset = await stack.client.record(f"rtmp://127.0.0.1:{refusing_port()}/live", wait_seconds=3600)
     assert await refusal(stack.client.retry(asset.id)) == "wrong_state"
     await overtake(stack, asset, title="ahead")
     await stack.run(asset).signal("stop")
