@@ -9,6 +9,7 @@ from benchmarks import gateway
 from benchmarks.gateway import pb
 from rushes.client import NewRun
 from rushes.model.flow_run import UNDER_WAY
+from rushes.model.function import FINDINGS_IN_PAGE
 from rushes.storage.blocks import read_blocks
 from tests.support.rushes_command import RUSHES
 from tests.support.stack import program
@@ -150,7 +151,11 @@ class Rest(gateway.Rest):
         return len(await self._call("GET", f"/{case.asset}/events"))
 
     async def findings(self, case):
-        return len((await self._call("GET", f"/{case.asset}/findings"))["findings"])
+        count, cursor = 0, ""
+        while cursor is not None:
+            page = await self._call("GET", f"/{case.asset}/findings?limit={FINDINGS_IN_PAGE}&cursor={cursor}")
+            count, cursor = count + len(page["findings"]), page["cursor"]
+        return count
 
     async def fleet(self, case):
         return (await self._other("GET", "fleet"))["queues"][0]["name"]
@@ -200,7 +205,11 @@ class Grpc(gateway.Grpc):
         return len((await self._ask("ListEvents", asset_id=case.asset)).events)
 
     async def findings(self, case):
-        return len((await self._ask("ListFindings", asset_id=case.asset)).findings)
+        count, cursor = 0, None
+        while cursor != "":
+            page = await self._ask("ListFindings", asset_id=case.asset, limit=FINDINGS_IN_PAGE, cursor=cursor)
+            count, cursor = count + len(page.findings), page.cursor
+        return count
 
     async def fleet(self, case):
         return (await self._ask("GetFleet")).queues[0].name

@@ -86,11 +86,12 @@ async def new(name: str, folder: Annotated[Path | None, typer.Argument()] = None
 async def findings(
     asset_id: AssetId,
     save: Annotated[Path | None, typer.Option(metavar="DIR", file_okay=False, help="Fetch the files too.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Show only the first so many.")] = None,
     as_json: Json = False,
 ) -> None:
     """Show what functions and flows found in an asset, and the files that they wrote."""
     async with connect() as client:
-        found = await client.findings(asset_id)
+        found = await client.findings(asset_id, limit)
         for name in found.files if save else ():
             assert save
             save.mkdir(parents=True, exist_ok=True)

@@ -1,10 +1,12 @@
 """The REST routes of functions and their findings."""
 
-from fastapi import APIRouter, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
 
 from rushes.gateway.bearer import Who
 from rushes.gateway.service import Service
-from rushes.model.function import CallRequest, Findings, Outcome, Signature
+from rushes.model.function import CallRequest, Findings, FindingsQuery, Outcome, Signature
 
 _BYTES = "application/octet-stream"  # never a type that a browser would run
 
@@ -21,8 +23,8 @@ def function_routes(service: Service) -> APIRouter:
         return await service.call_function(caller, function, body or CallRequest())
 
     @router.get("/assets/{asset_id}/findings")
-    async def list_findings(caller: Who, asset_id: str) -> Findings:
-        return await service.findings(caller, asset_id)
+    async def list_findings(caller: Who, asset_id: str, query: Annotated[FindingsQuery, Query()]) -> Findings:
+        return await service.findings(caller, asset_id, query)
 
     @router.get("/assets/{asset_id}/files/{name}", response_class=Response, responses={200: {"content": {_BYTES: {}}}})
     async def get_function_file(caller: Who, asset_id: str, name: str) -> Response:

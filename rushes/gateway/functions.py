@@ -2,6 +2,7 @@
 
 import secrets
 from datetime import timedelta
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from temporalio.client import WorkflowFailureError
@@ -9,6 +10,7 @@ from temporalio.common import Priority
 from temporalio.exceptions import ApplicationError
 
 from rushes.gateway.commands import Commands
+from rushes.gateway.finding_pages import FindingPages
 from rushes.gateway.runs import answering
 from rushes.model import limits, names
 from rushes.model.asset import Asset
@@ -22,6 +24,7 @@ from rushes.model.function import (
     CallRequest,
     DirectCall,
     Findings,
+    FindingsQuery,
     FunctionId,
     Outcome,
     Signature,
@@ -42,6 +45,10 @@ class Functions(Commands):
         from rushes.flows.functions.directory import Directory  # jsonschema is slow to import
 
         return Directory(self.stores.private, self.runs.client)
+
+    @cached_property
+    def _finding_pages(self) -> FindingPages:
+        return FindingPages()
 
     async def list_functions(self, caller: Caller) -> list[Signature]:
         caller.require(Role.ADMIN)
@@ -65,9 +72,9 @@ class Functions(Commands):
             served = bool(await self.functions.workers(function.queue))
             return await self._run(DirectCall(call=call, timeout_seconds=request.timeout_seconds, served=served))
 
-    async def findings(self, caller: Caller, asset_id: str) -> Findings:
+    async def findings(self, caller: Caller, asset_id: str, query: FindingsQuery) -> Findings:
         asset = await self._as(Role.REVIEW, caller, asset_id)
-        return await findings.read(self.stores.of(asset.id).private, await self._subject(asset))
+        return await self._finding_pages.page(self.stores.of(asset.id).private, await self._subject(asset), query)
 
     async def function_file(self, caller: Caller, asset_id: str, name: str) -> bytes:
         asset = await self._as(Role.REVIEW, caller, asset_id)

@@ -14,7 +14,7 @@ from rushes.model.base import M, Model, parse
 from rushes.model.caller import Caller
 from rushes.model.errors import Code, RushesError
 from rushes.model.flow_run import FlowRun, NewRun, Rerun, Resumption, RunQuery, StepRun
-from rushes.model.function import CallRequest, Findings
+from rushes.model.function import CallRequest, Findings, FindingsQuery
 
 _WRAPPED: dict[type, str] = {Asset: "asset", FlowRun: "run", StepRun: "step"}  # in a response's one field
 
@@ -92,7 +92,7 @@ def calls_of(service: Service) -> dict[str, Call]:
         "SignPlayback": on_asset(service.playback, requests.PlaybackRequest),
         "ListFunctions": functions,
         "CallFunction": lambda who, r: service.call_function(who, r.function, _read(CallRequest, r)),
-        "ListFindings": lambda who, r: service.findings(who, r.asset_id),
+        "ListFindings": on_asset(service.findings, FindingsQuery),
         "GetFunctionFile": function_file,
         "ListFlows": flows,
         "StartFlow": lambda who, r: service.start_flow(who, _read(NewRun, r), r.idempotency_key),

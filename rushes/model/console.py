@@ -28,7 +28,6 @@ class Decisions(Approvals, Grounds):
 
 class Inspection(Model):
     findings: list[Finding]
-    files: dict[str, int] = {}  # that functions wrote
     source: dict[str, str] = {}  # what the probe saw, beyond the asset's facts
     tags: dict[str, str] = {}
 

@@ -17,6 +17,7 @@ CALL_WORKFLOW = "Call"
 QUEUE_PREFIX = "fn-"
 CALL_ACTIVITY = "call_function"  # takes a Call and gives an Outcome, whichever the function
 FINDINGS_IN_OUTCOME = 100
+FINDINGS_IN_PAGE = 10_000
 INLINE_BYTES = 4096
 
 FunctionName = Annotated[str, Field(pattern=f"^{NAME}$")]
@@ -146,6 +147,12 @@ class Noted(Finding):
     function: str = ""  # none if a flow wrote it itself
 
 
+class FindingsQuery(Strict):
+    cursor: str | None = Field(None, max_length=10_000)
+    limit: int = Field(1000, ge=1, le=FINDINGS_IN_PAGE)
+
+
 class Findings(Model):
     findings: list[Noted]  # those about the whole first, then in order of time
-    files: dict[str, int]  # the sizes of what functions wrote
+    files: dict[str, int]  # the sizes of what functions wrote, on the first page
+    cursor: str | None = None

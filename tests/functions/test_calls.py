@@ -13,10 +13,11 @@ import yaml
 
 from rushes.client import AsyncClient
 from rushes.model.errors import Code, RushesError
-from rushes.model.function import Signature
+from rushes.model.function import Finding, Signature, Subject
 from rushes.model.state import State
-from rushes.storage import layout
+from rushes.storage import findings, layout
 from tests.support import clips
+from tests.support.command import invoke
 from tests.support.processes import gone
 from tests.support.stack import eventually, program, refusal, running_stack
 from tests.support.tools import GRPCURL, ffmpeg, tool
@@ -43,6 +44,11 @@ async def stack(tmp_path_factory):
 
         await eventually(served)
         yield running
+
+
+async def grpc(stack, method, **message):
+    words = ["-plaintext", "-H", f"authorization: Bearer {stack.token}", "-d", json.dumps(message)]
+    return json.loads(await program(tool(GRPCURL), *words, stack.grpc_address, f"rushes.v1.AssetService/{method}"))
 
 
 async def test_versions_are_listed_with_their_schemas_and_called_apart(stack):
@@ -121,14 +127,13 @@ async def test_a_function_reads_the_media_and_only_reviewers_see_what_it_made(st
             assert await refusal(client.function_file(asset.id, "page.html")) == code
             assert await refusal(client.call("analyze", asset_id=asset.id)) == code
 
-    async def grpc(method, **message):
-        words = ["-plaintext", "-H", f"authorization: Bearer {stack.token}", "-d", json.dumps(message)]
-        return json.loads(await program(tool(GRPCURL), *words, stack.grpc_address, f"rushes.v1.AssetService/{method}"))
-
-    assert (await grpc("CallFunction", function="area@2", input={"side": 4}))["output"] == 16
-    assert "side" in json.dumps(await grpc("ListFunctions"))
-    assert (await grpc("ListFindings", asset_id=asset.id))["findings"][1]["end"] == 0.75
-    assert base64.b64decode((await grpc("GetFunctionFile", asset_id=asset.id, name="page.html"))["data"]) == page.body
+    assert (await grpc(stack, "CallFunction", function="area@2", input={"side": 4}))["output"] == 16
+    assert "side" in json.dumps(await grpc(stack, "ListFunctions"))
+    assert (await grpc(stack, "ListFindings", asset_id=asset.id))["findings"][1]["end"] == 0.75
+    assert (
+        base64.b64decode((await grpc(stack, "GetFunctionFile", asset_id=asset.id, name="page.html"))["data"])
+        == page.body
+    )
 
     await stack.client.approve(asset.id, asset.revision)
     await stack.reach(asset, State.PUBLISHED)
@@ -157,3 +162,36 @@ async def test_a_worker_that_is_killed_takes_its_programs_and_their_children(sta
     async for run in stack.temporal.list_workflows("WorkflowType = 'Call' AND ExecutionStatus = 'Running'"):
         await stack.temporal.get_workflow_handle(run.id).terminate()  # sooner than its heartbeats are missed
     await refusal(calling)
+
+
+async def test_findings_come_in_pages_that_fit_a_grpc_message_and_outlast_a_change(stack):
+    async def keep(step, found):
+        await findings.keep(stack.service.stores.private, Subject(id=asset.id), step, "", found, None)
+
+    async def page(**params):
+        reply = await stack.http("GET", f"/v1/assets/{asset.id}/findings", params=params)
+        return json.loads(reply.body)
+
+    asset = await stack.submit(1)
+    for step in "ab":  # 4.8 MB, with many at each time
+        await keep(step, [Finding(kind="k", message="🎬" * 1000, start=n // 100, score=n) for n in range(600)])
+    await stack.service.stores.private.put(f"{layout.function_files(asset.id, 1)}/made.txt", b"x")
+    expected = [(step, n) for start in range(0, 600, 100) for step in "ab" for n in range(start, start + 100)]
+    found = await stack.client.findings(asset.id)
+    assert [(each.step, each.score) for each in found.findings] == expected
+    assert (found.files, found.cursor) == ({"made.txt": 1}, None)
+    environment = {"RUSHES_HOME": str(stack.settings.home), "RUSHES_URL": stack.url, "RUSHES_TOKEN": stack.token}
+    shown = json.loads((await invoke("findings", asset.id, "--limit", 3, "--json", env=environment)).stdout)
+    assert [each["score"] for each in shown["findings"]] == [0, 1, 2]
+
+    first = await grpc(stack, "ListFindings", asset_id=asset.id, limit=10_000)
+    rest = await grpc(stack, "ListFindings", asset_id=asset.id, limit=10_000, cursor=first["cursor"])
+    assert [(each["step"], each["score"]) for each in first["findings"] + rest["findings"]] == expected
+    assert "cursor" not in rest
+
+    cursor = (await page(limit=150))["cursor"]
+    await keep("a", [])
+    del stack.service._finding_pages  # as if another replica answered
+    assert [(each["step"], each["score"]) for each in (await page(limit=1, cursor=cursor))["findings"]] == [("b", 50)]
+    for wrong in ({"cursor": "é"}, {"cursor": "e30"}, {"limit": 0}):
+        assert (await page(**wrong))["code"] == "invalid_request"

@@ -8,7 +8,6 @@ from rushes.gateway.service import Service
 from rushes.model.asset import Asset
 from rushes.model.caller import Caller, Claim, Role
 from rushes.model.console import Decisions, Inspection, ReviewQueue, Run, Waiting
-from rushes.model.function import Findings
 from rushes.model.replies import Outcomes
 from rushes.model.requests import Seen, Verdict
 from rushes.model.state import State
@@ -57,10 +56,7 @@ class Desk:
 
     async def inspect(self, caller: Caller, asset_id: str) -> Inspection:
         asset = await self._service._owned(caller, asset_id)
-        noted = Findings(findings=[], files={})
-        if caller.may(Role.REVIEW):  # an uploader must not learn what the screening notices
-            noted = await self._service.findings(caller, asset.id)
-        return await self._inspector.inspect(self._service.stores.of(asset.id).private, asset, noted)
+        return await self._inspector.inspect(self._service.stores.of(asset.id).private, asset)
 
     async def run(self, caller: Caller, asset_id: str) -> Run:
         run = await self._histories.run(await self._service._owned(caller, asset_id))

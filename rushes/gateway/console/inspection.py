@@ -7,7 +7,7 @@ from cachetools import LRUCache
 
 from rushes.model.asset import Asset
 from rushes.model.console import Inspection
-from rushes.model.function import Finding, Findings
+from rushes.model.function import Finding
 from rushes.model.plan import Plan, VideoPlan
 from rushes.model.revision import Receipt, Revision, Thumbnail
 from rushes.storage import layout, revisions
@@ -23,13 +23,10 @@ class Inspector:
     def __init__(self) -> None:
         self._seen = LRUCache[tuple[str, str], Inspection](_KEPT)
 
-    async def inspect(self, store: Store, asset: Asset, noted: Findings) -> Inspection:
+    async def inspect(self, store: Store, asset: Asset) -> Inspection:
         whole = [Finding(kind="note", message=note[:1000]) for note in asset.notes]
         found = await self._of_revision(store, asset.id, asset.revision) if asset.revision else Inspection(findings=[])
-        black = [each for each in noted.findings if each.kind == "black"]  # which is exact, and a thumbnail is not
-        rough = [each for each in found.findings if not any(_overlap(each, other) for other in black)]
-        findings = sorted([*whole, *rough, *noted.findings], key=lambda each: -1 if each.start is None else each.start)
-        return found.replace(findings=findings, files=noted.files)
+        return found.replace(findings=[*whole, *found.findings])
 
     async def _of_revision(self, store: Store, asset_id: str, revision: str) -> Inspection:
         if known := self._seen.get((asset_id, revision)):
@@ -42,10 +39,6 @@ class Inspector:
         findings = list(blank_stretches(thumbnails, plan.video)) if plan.video else []
         self._seen[asset_id, revision] = found = Inspection(findings=findings, source=_source(plan), tags=plan.tags)
         return found
-
-
-def _overlap(one: Finding, other: Finding) -> bool:
-    return (one.start or 0) < (other.end or 0) and (other.start or 0) < (one.end or 0)
 
 
 async def _thumbnails(store: Store, revision: Revision) -> list[Thumbnail]:

@@ -1,5 +1,6 @@
 // Findings, as a card beside the player and as lanes on its timeline.
 
+import { get, may } from "./api.js";
 import { fill, h } from "./dom.js";
 import { bytes, clock, words } from "./format.js";
 import { icon } from "./icons.js";
@@ -7,11 +8,31 @@ import { card } from "./parts.js";
 
 const PLACES = 1000; // along a lane; of the findings that share one, the first is drawn
 const ROWS_AT_ONCE = 200;
+const PAGE = 10000;
 const HEADINGS = new Map(Object.entries({ shot: "Shots", label: "Labels" }));
 
 export const isWarning = (finding) => finding.severity === "warning";
 const text = ({ kind, message }) => message || words(kind);
 const grouped = (findings, nameOf) => [...Map.groupBy(findings, nameOf)];
+
+/** What the pipeline noticed, with what functions found. It waits for the last page, where a warning may be. */
+export async function readInspection(assetId, signal) {
+  const [own, noted] = await Promise.all([
+    get(`api/assets/${assetId}/inspection`, signal),
+    may("review") ? readNoted(assetId, signal) : { findings: [] },
+  ]);
+  const black = noted.findings.filter(({ kind }) => kind === "black"); // which is exact, and a thumbnail is not
+  const rough = own.findings.filter(({ start, end }) => !black.some((exact) => start < exact.end && exact.start < end));
+  const findings = rough.concat(noted.findings).sort((a, b) => (a.start ?? -1) - (b.start ?? -1));
+  return { ...own, findings, files: noted.files };
+}
+
+async function readNoted(assetId, signal) {
+  const url = `../v1/assets/${assetId}/findings?limit=${PAGE}`;
+  const pages = [await get(url, signal)];
+  while (pages.at(-1).cursor) pages.push(await get(`${url}&cursor=${pages.at(-1).cursor}`, signal));
+  return { findings: pages.flatMap((page) => page.findings), files: pages[0].files };
+}
 
 /** Warnings lie on top, and shots next to the pictures. A finding goes to the first lane of its sort that is free. */
 export function lanes(findings, length, seek) {

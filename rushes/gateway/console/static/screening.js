@@ -1,8 +1,7 @@
 // An asset's player, and the cards that go with it: findings, source facts and the poster.
 
-import { get } from "./api.js";
 import { fill, h, redraw } from "./dom.js";
-import { findingsCard } from "./findings.js";
+import { findingsCard, readInspection } from "./findings.js";
 import { bytes, clock } from "./format.js";
 import { card, factList } from "./parts.js";
 import { musicPlayer } from "./player/music.js";
@@ -35,7 +34,7 @@ export function screening(signal, { autoplay = false, onPlayer } = {}) {
     const failed = (error) => ({
       findings: [{ kind: "note", message: `Findings could not be read. ${error.message}`, start: null }],
     });
-    const found = await get(`api/assets/${asset.id}/inspection`, whilePlaying).catch(failed);
+    const found = await readInspection(asset.id, whilePlaying).catch(failed);
     if (whilePlaying.aborted) return;
     inspection = found;
     looks++;
