@@ -34,7 +34,7 @@ class Batches(Commands):
         caller.require(Role.REVIEW)
 
         async def approve(seen: Seen) -> Asset:
-            if (await self._owned(caller, seen.asset_id)).batch != name:
+            if (await self.owned(caller, seen.asset_id)).batch != name:
                 raise RushesError(Code.NOT_FOUND, "The asset is not in this batch.")
             return await self.decide(caller, seen.asset_id, True, Verdict(revision=seen.revision))
 

@@ -43,7 +43,7 @@ class Commands(Creation):
 
     async def delete(self, caller: Caller, asset_id: str) -> None:
         caller.require(Role.ADMIN)
-        asset = await self._owned(caller, asset_id, even_deleted=True)  # a repeat waits for the erasure too
+        asset = await self.owned(caller, asset_id, even_deleted=True)  # a repeat waits for the erasure too
         await self.runs.command(asset, names.DELETE_UPDATE, caller.actor)
 
     async def update(self, caller: Caller, asset_id: str, changes: Changes) -> Asset:
@@ -84,11 +84,11 @@ class Commands(Creation):
 
     async def _as(self, role: Role, caller: Caller, asset_id: str) -> Asset:
         caller.require(role)
-        return await self._owned(caller, asset_id)
+        return await self.owned(caller, asset_id)
 
     async def _send(self, caller: Caller, asset: Asset, name: str, argument: object) -> Asset:
         after = await self.runs.command(asset, name, argument)
-        return self._shown(caller, after.replace(external_id=asset.external_id, metadata=asset.metadata))
+        return self.shown(caller, after.replace(external_id=asset.external_id, metadata=asset.metadata))
 
 
 @asynccontextmanager

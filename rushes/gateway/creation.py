@@ -83,7 +83,7 @@ class Creation(Terms):
             raise RushesError(Code.NOT_FOUND, "The asset that was made with this idempotency key has been deleted.")
         if not asset.idle:
             await self.runs.start(asset)  # the first request may have died before it did
-        return self._shown(caller, asset)
+        return self.shown(caller, asset)
 
     async def _intake(
         self, caller: Caller, asset_id: str, request: SourceRequest, freed: int, recording: Recording | None

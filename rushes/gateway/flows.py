@@ -66,7 +66,7 @@ class Flows(Functions):
         if request.files and caller.tenant != DEFAULT_TENANT:  # all tenants share the workers that evaluate it
             raise RushesError(Code.FORBIDDEN, "Only the default tenant may send flows. Name one of the operator's.")
         encoded([request.input, request.files])
-        asset = await self._owned(caller, request.asset_id) if request.asset_id else None
+        asset = await self.owned(caller, request.asset_id) if request.asset_id else None
         run_id = new_id(self._store_for(caller, None))
         if idempotency_key:
             _, dash, store = run_id.partition("-")
@@ -152,7 +152,7 @@ class Flows(Functions):
             return await self._retry_asset(caller, run, order, files)
         await self._check_room(caller)
         if run.asset_id:  # its source may be gone by now
-            asset = await self._owned(caller, run.asset_id)
+            asset = await self.owned(caller, run.asset_id)
             fresh = about(order.place, asset, await self.catalog.assets.job(asset.id))
             order = order.replace(place=fresh.replace(asset_fields=order.place.asset_fields))
         return await self.flow_runs.start_again(order)
@@ -172,7 +172,7 @@ class Flows(Functions):
     async def _retry_asset(self, caller: Caller, run: FlowRun, order: Order, files: Attachments) -> FlowRun:
         """The asset waits for this run, so it is the asset that starts it again."""
         assert run.asset_id and run.hook and order.bundle
-        asset, records = await self._owned(caller, run.asset_id), self.catalog.flow_runs
+        asset, records = await self.owned(caller, run.asset_id), self.catalog.flow_runs
         if asset.state != State.SUSPENDED or not asset.error or run.id not in asset.error.message:
             raise RushesError(Code.WRONG_STATE, f"The asset is {asset.state}, and does not wait for this run.")
         await files.keep(self.stores.of(asset.id).private, layout.attachments(asset.id))

@@ -64,7 +64,7 @@ class Functions(Commands):
         if len(encoded(request.input)) > limits.FUNCTION_VALUE_BYTES:
             raise RushesError(Code.OVER_LIMIT, f"input: is over {limits.FUNCTION_VALUE_BYTES // 1024} KiB.")
         check_input((await self.functions.find(function)).input_schema, request.input)
-        asset = await self._subject(await self._owned(caller, request.asset_id)) if request.asset_id else None
+        asset = await self._subject(await self.owned(caller, request.asset_id)) if request.asset_id else None
         if asset:  # or else it stores nothing
             await self._check_room(caller)
         call = call.replace(function=str(function), input=request.input, asset=asset, step=str(function))

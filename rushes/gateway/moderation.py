@@ -27,7 +27,7 @@ class Moderation(Commands):
         return self.config.policy(self.policy, caller.tenant, profile)
 
     async def asset_policy(self, caller: Caller, asset_id: str) -> Policy:
-        return (await self.catalog.assets.job((await self._owned(caller, asset_id)).id)).policy
+        return (await self.catalog.assets.job((await self.owned(caller, asset_id)).id)).policy
 
     async def reopen(self, caller: Caller, asset_id: str, why: Reason) -> Asset:
         asset = await self._as(Role.REVIEW, caller, asset_id)
@@ -50,7 +50,7 @@ class Moderation(Commands):
         return await self._send(caller, asset, names.SCHEDULE_UPDATE, Schedule(actor=caller.actor, **dict(release)))
 
     async def playback(self, caller: Caller, asset_id: str, request: PlaybackRequest) -> SignedUrls:
-        asset = await self._owned(caller, asset_id)
+        asset = await self.owned(caller, asset_id)
         if not asset.live_revision or asset.playback == "public":
             raise RushesError(Code.WRONG_STATE, "The asset is not published for private playback.")
         expiry = math.ceil(time.time()) + request.seconds

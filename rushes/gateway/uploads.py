@@ -132,7 +132,7 @@ class Uploads(Views):
             caller.require(Role.SUBMIT)
         elif caller.ticket_for[0] != asset_id:
             raise RushesError(Code.FORBIDDEN, "The ticket is for another asset.")
-        asset = await self._owned(caller, asset_id)
+        asset = await self.owned(caller, asset_id)
         if caller.ticket_for and caller.ticket_for[1] != asset.intake.generation:
             raise RushesError(Code.FORBIDDEN, "The ticket is for an earlier upload of this asset.")
         if asset.intake.size is None:

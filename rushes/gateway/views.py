@@ -39,20 +39,20 @@ class Views:
         self.url = settings.gateway_url()
 
     async def get(self, caller: Caller, asset_id: str) -> Asset:
-        return await self._live(caller, await self._owned(caller, asset_id))
+        return await self._live(caller, await self.owned(caller, asset_id))
 
     async def page(self, caller: Caller, query: Query) -> Page:
         found = await self.catalog.assets.newest(caller.tenant, query, query.limit + 1)
 
         async def shown(asset: Asset) -> Asset:
-            return await self._live(caller, asset) if asset.state in BUSY else self._shown(caller, asset)
+            return await self._live(caller, asset) if asset.state in BUSY else self.shown(caller, asset)
 
         assets = await bounded(found[: query.limit], 8, shown)
         return Page(assets=assets, cursor=assets[-1].id if len(found) > query.limit else None)
 
     async def events(self, caller: Caller, asset_id: str) -> tuple[Event, ...]:
         """An admin can still read who deleted an asset."""
-        asset = await self._owned(caller, asset_id, even_deleted=caller.may(Role.ADMIN))
+        asset = await self.owned(caller, asset_id, even_deleted=caller.may(Role.ADMIN))
         return tuple(await self.catalog.assets.events(asset.id))
 
     async def follow(self, caller: Caller, asset_id: str) -> AsyncIterator[Asset]:
@@ -60,7 +60,7 @@ class Views:
         clock = asyncio.get_running_loop().time
         last, changed_at = None, clock()
         while True:
-            asset = await self._live(caller, await self._owned(caller, asset_id, even_deleted=last is not None))
+            asset = await self._live(caller, await self.owned(caller, asset_id, even_deleted=last is not None))
             if (now := (asset.version, asset.progress, asset.notice)) != last:
                 yield asset
                 last, changed_at = now, clock()
@@ -91,7 +91,7 @@ class Views:
             assets=await self.catalog.assets.counts(caller.tenant),
         )
 
-    async def _owned(self, caller: Caller, asset_id: str, even_deleted: bool = False) -> Asset:
+    async def owned(self, caller: Caller, asset_id: str, even_deleted: bool = False) -> Asset:
         asset = await self.catalog.assets.get(asset_id)
         if asset.tenant != caller.tenant or (asset.deleted and not even_deleted):
             raise RushesError(Code.NOT_FOUND)
@@ -100,7 +100,7 @@ class Views:
     def _source(self, asset: Asset) -> Source:
         return Source(self.stores.of(asset.id).private, asset.id, asset.intake.generation)
 
-    def _shown(self, caller: Caller, asset: Asset) -> Asset:
+    def shown(self, caller: Caller, asset: Asset) -> Asset:
         private = asset.playback != "public"
         # A signed link can be passed on, so only reviewers get one for what nobody has approved.
         reviewing = asset.state in (State.IN_REVIEW, State.REJECTED) and caller.may(Role.REVIEW)
@@ -113,11 +113,11 @@ class Views:
 
     async def _live(self, caller: Caller, asset: Asset) -> Asset:
         if asset.tidying and (datetime.now(UTC) - asset.state_since).total_seconds() > _SLOW_TIDYING_SECONDS:
-            return self._shown(caller, asset).replace(notice=(await self.runs.pulse(asset)).notice)
+            return self.shown(caller, asset).replace(notice=(await self.runs.pulse(asset)).notice)
         if asset.state not in BUSY and asset.state != State.UPLOADING:
-            return self._shown(caller, asset)
+            return self.shown(caller, asset)
         if asset.state == State.PUBLISHING and (waiting := await self._held_back(asset)):
-            return self._shown(caller, asset).replace(notice=waiting)
+            return self.shown(caller, asset).replace(notice=waiting)
         done, notice = 1.0, None
         if asset.state == State.UPLOADING and asset.intake.size:
             done = await self._source(asset).received() / asset.intake.size
@@ -130,7 +130,7 @@ class Views:
             done = done if terms.seconds else 0
         elapsed = (datetime.now(UTC) - asset.state_since).total_seconds()
         eta = round(elapsed * (1 - done) / done, 1) if done > 0.01 else None
-        return self._shown(caller, asset).replace(progress=round(done, 4), notice=notice, eta_seconds=eta)
+        return self.shown(caller, asset).replace(progress=round(done, 4), notice=notice, eta_seconds=eta)
 
     async def _held_back(self, asset: Asset) -> str | None:
         if asset.release_at and asset.release_at > datetime.now(UTC):

@@ -27,7 +27,7 @@ class Desk:
         assets = await self._assets.to_review(caller.tenant, limit)
         claims = await self._claims.on([asset.id for asset in assets], caller)
         total = len(assets) if len(assets) < limit else (await self._assets.counts(caller.tenant)).get(State.IN_REVIEW)
-        items = [Waiting(asset=self._service._shown(caller, asset), claim=claims.get(asset.id)) for asset in assets]
+        items = [Waiting(asset=self._service.shown(caller, asset), claim=claims.get(asset.id)) for asset in assets]
         return ReviewQueue(total=total or 0, items=items)
 
     async def claim(self, caller: Caller, asset_id: str) -> Waiting:
@@ -40,7 +40,7 @@ class Desk:
         return Waiting(asset=asset, claim=claim)
 
     async def release(self, caller: Caller, asset_id: str) -> None:
-        await self._claims.release((await self._service._owned(caller, asset_id)).id, caller)
+        await self._claims.release((await self._service.owned(caller, asset_id)).id, caller)
 
     async def decide(self, caller: Caller, decisions: Decisions) -> Outcomes:
         """In one request, because that is all that a closing tab can be sure to send."""
@@ -55,9 +55,9 @@ class Desk:
         return await outcomes(decisions.items, lambda seen: seen.asset_id, decide)
 
     async def inspect(self, caller: Caller, asset_id: str) -> Inspection:
-        asset = await self._service._owned(caller, asset_id)
+        asset = await self._service.owned(caller, asset_id)
         return await self._inspector.inspect(self._service.stores.of(asset.id).private, asset)
 
     async def run(self, caller: Caller, asset_id: str) -> Run:
-        run = await self._histories.run(await self._service._owned(caller, asset_id))
+        run = await self._histories.run(await self._service.owned(caller, asset_id))
         return run if caller.is_operator else run.replace(url=None)
