@@ -30,6 +30,7 @@ from rushes.storage.store import Store
 from rushes.tasks import wait_at_most
 from workers.devserver import DevServer
 from workers.encoders import encoders
+from workers.out_folder import replacing
 from workers.queues import build_workers
 from workers.roles import opened
 
@@ -85,7 +86,7 @@ async def run_once(settings: Settings, home: Path, server: DevServer, order: Ord
             await service.decide(caller, asset.id, not reason, Verdict(revision=asset.revision, reason=reason or ""))
             asset = await follow(changes(), lambda asset: asset.state in _STOPPED)
         if asset.state == State.PUBLISHED:
-            asset = await _hand_over(stores.private, home / "public", asset, order.out)
+            asset = await _hand_over(stores.private, home / "public", asset, order)
         return asset.replace(preview={})
 
 
@@ -115,15 +116,16 @@ async def _ask(store: Store, asset: Asset, home: Path) -> str | None:
     return None if (await answer).strip().lower() in ("y", "yes") else "Not approved at the prompt."
 
 
-async def _hand_over(store: Store, public: Path, asset: Asset, out: Path) -> Asset:
+async def _hand_over(store: Store, public: Path, asset: Asset, order: Order) -> Asset:
     """Move what was published to `out`, and what is to stay private to a folder beside it."""
     assert asset.live_revision
     revision = await revisions.load(store, asset.id, asset.live_revision)
-    out = out.resolve()
+    out = order.out.resolve()
     kept = out.with_name(f"{out.name}-private")
     published = public / asset.id / asset.live_revision
-    shutil.copytree(published, out, copy_function=shutil.move, dirs_exist_ok=True)
-    if revision.private:
+    with replacing(out, revision.files.keys() - revision.private, order.file):
+        shutil.copytree(published, out, copy_function=shutil.move, dirs_exist_ok=True)
+    with replacing(kept.resolve(), revision.private, order.file):
         await revisions.export(store, {name: revision.files[name] for name in revision.private}, FolderStore(kept))
     paths = {kind: (kept if name in revision.private else out) / name for kind, name in asset.entries.items()}
     return asset.replace(outputs={kind: path.as_uri() for kind, path in paths.items()})

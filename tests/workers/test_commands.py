@@ -9,13 +9,19 @@ import pytest
 
 from tests.support import judge
 from tests.support.rushes_command import RUSHES
+from workers.out_folder import replacing
 
 
 def test_run_publishes_a_file_of_any_name(rushes, clip, tmp_path):
     source = tmp_path / os.fsdecode(b"-i 'a' \"b\" $(c) %d [x];\n\xc3\xa9\xff:concat.txt")
     source.write_bytes(clip.read_bytes())
     checksum = hashlib.sha256(clip.read_bytes()).hexdigest().upper()
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/mine.txt").touch()
+    with replacing(tmp_path / "out", ["earlier.mp3"], None):
+        (tmp_path / "out/earlier.mp3").touch()
     asset = rushes.json("run", source, "--approve", "--out", tmp_path / "out", "--sha256", checksum)
+    assert (tmp_path / "out/mine.txt").exists() and not (tmp_path / "out/earlier.mp3").exists()
     assert (asset["state"], asset["progress"], asset["error"]) == ("published", 1, None)
     assert asset["outputs"]["hls"] == (tmp_path / "out/master.m3u8").as_uri()
     for name in ("master.m3u8", "manifest.mpd"):
