@@ -14,7 +14,7 @@ from activities.workshop import Workshop
 from rushes.fleet.roster import Member
 from rushes.model.config import load_config
 from rushes.model.errors import Code, RushesError
-from rushes.model.function import QUEUE_PREFIX, FunctionId
+from rushes.model.function import QUEUE_PREFIX, FunctionId, Signature
 from rushes.model.hosting import Declaration, Hosted
 from rushes.model.names import Queue
 from rushes.settings import Settings
@@ -28,9 +28,11 @@ from workers.scratch import scratch_folder
 # The hosts are imported when they are needed, so that a plain job does not pay for them.
 if TYPE_CHECKING:
     from rushes.flows.functions.built_in import BuiltIns
+    from rushes.flows.functions.directory import Directory
     from rushes.flows.functions.host import Host
 
 log = structlog.get_logger()
+_LONGEST_PAUSE = 10
 
 
 class BuiltInHosts:
@@ -117,7 +119,6 @@ async def _serve(
             return host
 
         rate = hosted.rate_limit or settings.queue_rates.get(function.queue)
-        await Directory(stores.private, client).announce(signature(function, host.declaration, rate))
         worker = new_worker(
             settings,
             client,
@@ -128,4 +129,16 @@ async def _serve(
             max_task_queue_activities_per_second=rate,
         )
         log.info("serving", queue=function.queue)
-        await serve_until([worker], stop)
+        announcing = _announce(Directory(stores.private, client), signature(function, host.declaration, rate))
+        await together(serve_until([worker], stop), first_of(announcing, stop.wait()))
+
+
+async def _announce(directory: "Directory", function: Signature) -> None:
+    """The store can be away when a worker starts."""
+    pause = 0.25
+    while True:
+        try:
+            return await directory.announce(function)
+        except RushesError as error:
+            log.warning("function not listed yet", function=str(function.id), cause=error.message)
+        await asyncio.sleep(pause := min(pause * 2, _LONGEST_PAUSE))

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import json
 import wave
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 
@@ -16,11 +17,13 @@ from rushes.model.errors import Code, RushesError
 from rushes.model.function import Finding, Signature, Subject
 from rushes.model.state import State
 from rushes.storage import findings, layout
+from rushes.storage.folder import FolderStore
 from tests.support import clips
 from tests.support.command import invoke
 from tests.support.processes import gone
 from tests.support.stack import eventually, program, refusal, running_stack
 from tests.support.tools import GRPCURL, ffmpeg, tool
+from workers.functions import serve_functions
 
 SAMPLES = Path(__file__).with_name("samples.py")
 FUNCTIONS = {
@@ -195,3 +198,28 @@ async def test_findings_come_in_pages_that_fit_a_grpc_message_and_outlast_a_chan
     assert [(each["step"], each["score"]) for each in (await page(limit=1, cursor=cursor))["findings"]] == [("b", 50)]
     for wrong in ({"cursor": "é"}, {"cursor": "e30"}, {"limit": 0}):
         assert (await page(**wrong))["code"] == "invalid_request"
+
+
+async def test_a_worker_that_starts_while_the_store_is_away_serves_once_it_is_back(stack, tmp_path):
+    (config := tmp_path / "c.yaml").write_text(yaml.safe_dump({"functions": {"late": {"command": ["echo", "{}"]}}}))
+    settings, stop, tried = stack.settings.model_copy(update={"config": config}), asyncio.Event(), asyncio.Event()
+
+    class Away(FolderStore):
+        async def put(self, *arguments):
+            if not tried.is_set():
+                tried.set()
+                raise RushesError(Code.STORAGE_ERROR)
+            await super().put(*arguments)
+
+    async def listed():
+        assert not serving.done()
+        return [each for each in await stack.client.functions() if each.name == "late" and each.workers]
+
+    stores = replace(stack.service.stores, private=Away(stack.service.stores.private.root))
+    serving = asyncio.create_task(serve_functions(settings, stack.temporal, stores, ["fn-late"], stop))
+    try:
+        await eventually(listed)
+        assert tried.is_set() and (await stack.client.call("late")).output is None
+    finally:
+        stop.set()
+        await serving
