@@ -49,8 +49,17 @@ async def restart_lost_runs(client: Client, catalog: Catalog) -> None:
 
 async def notice_terminations(client: Client, catalog: Catalog) -> None:
     """Runs that an operator has ended, and those that this release could not replay."""
+    since = (datetime.now(UTC) - _LOOK_BACK).isoformat()
     unmeant = f"ExecutionStatus = 'Terminated' OR (ExecutionStatus = 'Failed' AND {STAGE.name} != '{State.FAILED}')"
-    ended = await _lately_closed(client, names.ASSET_WORKFLOW, unmeant)
+    of_assets = f"WorkflowType = '{names.ASSET_WORKFLOW}' AND ({unmeant})"
+    of_flows = f"WorkflowType = '{FLOW_WORKFLOW}' AND ExecutionStatus IN ('Terminated', 'Failed')"
+    listed = client.list_workflows(f"CloseTime > '{since}' AND (({of_assets}) OR ({of_flows}))", rpc_timeout=_PATIENCE)
+    ended = [run async for run in listed]
+    await _doubt_assets(client, catalog, [run for run in ended if run.workflow_type == names.ASSET_WORKFLOW])
+    await _record_lost_flows(client, catalog, [run for run in ended if run.workflow_type == FLOW_WORKFLOW])
+
+
+async def _doubt_assets(client: Client, catalog: Catalog, ended: list[WorkflowExecution]) -> None:
     for run in ended:
         # Nobody says twice that an upload is whole. A decision that a termination overtook can be sent again.
         if run.status == WorkflowExecutionStatus.FAILED or run.typed_search_attributes.get(STAGE) == State.UPLOADING:
@@ -61,21 +70,15 @@ async def notice_terminations(client: Client, catalog: Catalog) -> None:
     await catalog.unsettled.doubt([run.id for run in ended])
 
 
-async def notice_lost_flows(client: Client, catalog: Catalog) -> None:
-    """Runs of flows that have ended like that, and so could not record it."""
+async def _record_lost_flows(client: Client, catalog: Catalog, ended: list[WorkflowExecution]) -> None:
+    """They could not record their own end."""
     flows = FlowRuns(Runs(client, catalog), catalog)
-    for closed in await _lately_closed(client, FLOW_WORKFLOW, "ExecutionStatus IN ('Terminated', 'Failed')"):
+    for closed in ended:
         try:
             await flows.live(await catalog.flow_runs.get(closed.id))
         except RushesError as error:
             if error.code != Code.NOT_FOUND:  # or else it has been deleted
                 raise
-
-
-async def _lately_closed(client: Client, workflow: str, condition: str) -> list[WorkflowExecution]:
-    since = (datetime.now(UTC) - _LOOK_BACK).isoformat()
-    query = f"WorkflowType = '{workflow}' AND CloseTime > '{since}' AND ({condition})"
-    return [run async for run in client.list_workflows(query, rpc_timeout=_PATIENCE)]
 
 
 async def _pass_on_signals(client: Client, catalog: Catalog, run: WorkflowExecution) -> None:

@@ -12,7 +12,7 @@ from rushes.model import names
 from rushes.model.config import load_config
 from rushes.settings import Settings
 from rushes.tasks import together, wait_at_most
-from workers.recovery import AGAIN_SECONDS, notice_lost_flows, notice_terminations, restart_lost_runs
+from workers.recovery import AGAIN_SECONDS, notice_terminations, restart_lost_runs
 from workers.schedules import keep_schedules
 
 log = structlog.get_logger()
@@ -38,7 +38,6 @@ async def keep_up(settings: Settings, client: Client, catalog: Catalog, stop: as
             every(0.25, courier.dispatch),
             every(2, lambda: restart_lost_runs(client, catalog)),
             every(3, lambda: notice_terminations(client, catalog)),
-            every(3, lambda: notice_lost_flows(client, catalog)),
             every(0.5, lambda: ring_alarms(client, catalog)),
             every(3600, catalog.webhooks.prune),
         )

@@ -18,7 +18,7 @@ from tests.support.fleet import ONE_SECOND_CHUNKS
 from tests.support.flows import run_when
 from tests.support.histories import replay
 from tests.support.stack import eventually, running_stack
-from workers.recovery import notice_lost_flows
+from workers.recovery import notice_terminations
 from workers.roles import work
 from workflows import window
 from workflows.encoding import Encoding
@@ -100,7 +100,7 @@ async def test_waiting_reviews_survive_an_upgrade_and_a_rollback(stack, short):
 
 async def test_a_flow_that_the_next_release_cannot_replay_ends_says_so_and_can_go_on(stack):
     async def told():  # although nobody has looked at the run
-        await notice_lost_flows(stack.temporal, stack.service.catalog)
+        await notice_terminations(stack.temporal, stack.service.catalog)
         return [each.payload["flow"]["run"] for each in (await stack.client.deliveries(webhook.id)).deliveries]
 
     async with release(stack, later=False):
