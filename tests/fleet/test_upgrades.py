@@ -8,6 +8,7 @@ from itertools import pairwise
 import pytest
 from sqlalchemy import MetaData, text
 from temporalio import workflow
+from temporalio.client import WorkflowFailureError
 
 from rushes.catalog import schema
 from rushes.catalog.database import Database, upgrade
@@ -24,6 +25,7 @@ from workflows import window
 from workflows.encoding import Encoding
 from workflows.flows.interpreter import Interpreter
 from workflows.record import Record
+from workflows.watch import WatchWorkflow
 
 
 @pytest.fixture(scope="module")
@@ -153,3 +155,23 @@ async def test_each_migration_leaves_the_release_before_it_able_to_read_and_writ
                     assert column.nullable or column.server_default is not None, column
                 else:
                     assert (str(column.type), column.nullable) == (str(was.type), was.nullable), column
+
+
+async def test_a_watch_that_cannot_be_replayed_fails_so_that_its_schedule_goes_on(stack, monkeypatch):
+    async def scan_later(self, name):
+        await workflow.sleep(0.001)
+        return await scan(self, name)
+
+    async def scanning():
+        return (await run.describe()).raw_description.pending_activities
+
+    scan = WatchWorkflow._scan
+    async with release(stack, later=False):  # no worker here can scan, so the run stays open
+        run = await stack.temporal.start_workflow(names.WATCH_WORKFLOW, "drop", id="watch", task_queue="control")
+        await eventually(scanning)
+    monkeypatch.setattr(WatchWorkflow, "_scan", scan_later)
+    async with release(stack, later=False):
+        await run.signal("wake")
+        with pytest.raises(WorkflowFailureError) as caught:
+            await asyncio.wait_for(run.result(), 20)
+    assert "Nondeterminism" in str(caught.value.cause)

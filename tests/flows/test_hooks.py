@@ -9,6 +9,10 @@ import yaml
 from rushes.client import AsyncClient, NewAsset, NewRun
 from rushes.model.config import Config
 from rushes.model.errors import Code
+from rushes.model.flow_run import Value
+from rushes.model.flow_work import Order, Place
+from rushes.model.function import Subject
+from rushes.model.ids import new_id
 from rushes.model.policy import Policy
 from rushes.model.requests import Changes, SourceRequest, Subtitles
 from rushes.model.state import State
@@ -309,3 +313,16 @@ async def test_what_flows_and_functions_store_counts_against_the_quota(stack, mo
         assert await used() == own
         await client.delete_run(alone.id)
         assert await used() == 0
+
+
+async def test_nothing_is_told_of_a_lost_run_whose_asset_is_deleted(stack):
+    asset, catalog = await stack.submit(1), stack.service.catalog
+    await stack.client.delete(asset.id)
+    # As if it began during the erasure. No workflow has its id.
+    place = Place(run_id=new_id(), root_id="", path="a", tenant=asset.tenant, asset=Subject(id=asset.id))
+    run = await catalog.flow_runs.open(Order(place=place, flow="a", input=Value()), "1", "gone")
+    webhook, trail = await catalog.webhooks.add(asset.tenant, stack.url), await stack.kinds(asset)
+    assert (await stack.service.flow_runs.live(run)).state == "failed"
+    assert (await stack.client.deliveries(webhook.id)).deliveries == []
+    assert await stack.kinds(asset) == trail
+    await catalog.webhooks.remove(webhook.id)

@@ -2,13 +2,14 @@
 
 import asyncio
 import time
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
 from temporalio.exceptions import ApplicationError
+from temporalio.service import RPCError, RPCStatusCode
 from temporalio.testing import ActivityEnvironment
 
 from activities.harness import Harness
@@ -54,11 +55,12 @@ async def io_worker(stack):
                 end.close()
 
 
-def run(job, client=None, **info):
+def run(job, client=None, strict=False, **info):
     environment = ActivityEnvironment(client=client)
     info = {"heartbeat_timeout": timedelta(seconds=1), "started_time": datetime.now(UTC), **info}
     environment.info = replace(environment.info, **info)
-    return environment.run(Harness().intercept_activity(SimpleNamespace(execute_activity=job)).execute_activity, None)
+    inbound = Harness(strict=strict).intercept_activity(SimpleNamespace(execute_activity=job))
+    return environment.run(inbound.execute_activity, None)
 
 
 async def test_a_task_ends_when_its_worker_wakes_too_late():
@@ -108,3 +110,28 @@ async def test_publishing_goes_on_while_temporal_answers_and_stops_when_it_does_
         attempt = await eventually(outlasts_its_timeout, 20)
         cable.clear()
         await eventually(attempt.done, 5)
+
+
+def test_a_lease_outlasts_one_confirmation_that_hangs():
+    class Loop(asyncio.SelectorEventLoop):
+        now = 0
+
+        def time(self):
+            return self.now
+
+    async def heartbeat(_, rpc_timeout):
+        if not hung:
+            hung.append(await asyncio.sleep(rpc_timeout.total_seconds()))
+            raise RPCError("no answer", RPCStatusCode.DEADLINE_EXCEEDED, b"")
+
+    async def job(_):
+        while Loop.now < 1000:
+            Loop.now += 1
+            await asyncio.sleep(0)
+        return "done"
+
+    hung = []
+    client = SimpleNamespace(get_async_activity_handle=lambda **_: SimpleNamespace(heartbeat=heartbeat))
+    with closing(Loop()) as loop:
+        assert loop.run_until_complete(run(job, client, True, heartbeat_timeout=timedelta(seconds=400))) == "done"
+    assert hung
