@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rushes.gateway import rpc
 from tests.support.manual import example, search_path
-from tests.support.stack import program
+from tests.support.stack import eventually, program
 from tests.support.tools import BUF, GRPCURL, tool
 
 PROTO = Path(rpc.__file__).with_name("proto")
@@ -71,7 +71,11 @@ async def test_grpcurl_takes_an_asset_through_its_life_by_reflection(stack, clip
         assert "FailedPrecondition" in await call(method, one, status=73)
     assert await call("RetryMatching", {"batch": "g"}) == {}
     assert (await call("GetUsage", {}))["assets"] == {"rejected": 1}
-    assert {queue["name"]: queue for queue in (await call("GetFleet", {}))["queues"]}["cpu"]["workers"][0]["slots"]
+
+    async def encoders():  # which show with their first heartbeat
+        return {queue["name"]: queue for queue in (await call("GetFleet", {}))["queues"]}["cpu"].get("workers")
+
+    assert (await eventually(encoders))[0]["slots"]
     assert (await call("Withdraw", one))["asset"]["state"] == "withdrawn"
     assert (await call("Reopen", one))["asset"]["state"] == "in_review"
     assert (await call("Schedule", one | {"release_at": "2040-01-01T00:00:00Z"}))["asset"]["release_at"][:4] == "2040"
