@@ -25,7 +25,7 @@ def command(plan: Plan, chunk: Chunk, seek: Seek, url: str, image: str | None) -
             frames = gpu.scaled(frames, rung) if on_card else filters.scaled(frames, rung)
             copies = frames.filter("setsar", 1).split()
             own, frames = gpu.downloaded(copies[0]) if video.device == "nvdec" else copies[0], copies[1]
-            options = {**encoder_options(rung, video, plan.profile.video), **_packaging(video, first)}
+            options = {**encoder_options(rung, video, plan.profile.video, chunk.still), **_packaging(video, first)}
             if rung is encoded[0] and "threads" in options:
                 options["threads"] = chunk.threads
             if rung is encoded[0]:  # ffmpeg reports no progress until every output has begun, and a sprite comes last

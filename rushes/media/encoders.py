@@ -13,12 +13,16 @@ _NO_OWN_KEYFRAMES = 10_000  # more frames than any segment has
 # superfast switches off the macroblock tree, which is the cheapest saving of bytes that x264 has. Fixed B-frames make
 # its lookahead nearly free, and those that nothing refers to need no filtering. See docs/performance.md.
 _SUPERFAST = (
-    "mbtree=1:rc-lookahead=16:b-adapt=0:b-pyramid=none:weightp=0:partitions=i8x8:deadzone-inter=8:deadzone-intra=8"
+    "mbtree=1:rc-lookahead=16:b-adapt=0:b-pyramid=none:weightp=0:weightb=0:partitions=i8x8"
+    ":deadzone-inter=8:deadzone-intra=8"
 )
+# Where little moves, these searches find next to nothing, and a stronger tree makes up for its shorter lookahead.
+# None of them shows in the headers, so the chunks of one rung can differ in this.
+_STILL = "rc-lookahead=8:qcomp=0.5:subme=0:aq-strength=0"
 _SUPERFAST_CRF = 2  # the narrow dead zones keep more detail, so a CRF this much higher gives the same quality
 
 
-def encoder_options(rung: Rung, video: VideoPlan, spec: Video) -> dict[str, Any]:
+def encoder_options(rung: Rung, video: VideoPlan, spec: Video, still: bool = False) -> dict[str, Any]:
     """One thread each: the cores are filled with chunks, which wastes less than an encoder's own threads."""
     spec = spec.replace(crf=rung.crf or spec.crf + REDUCED_CRF * (rung.reduced and rung.codec == "h264"))
     capped = {"maxrate": f"{rung.max_kbps}k", "bufsize": f"{2 * rung.max_kbps}k", "g": _NO_OWN_KEYFRAMES}
@@ -27,7 +31,8 @@ def encoder_options(rung: Rung, video: VideoPlan, spec: Video) -> dict[str, Any]
     if rung.codec == "h264":
         # stitchable keeps the headers from depending on the content.
         tuned = spec.preset == "superfast"
-        tuning = ["stitchable=1:scenecut=0:aq-strength=0.6", _SUPERFAST * tuned, "bframes=0" * (not video.delay)]
+        tuning = ["stitchable=1:scenecut=0:aq-strength=0.6", _SUPERFAST * tuned, _STILL * (tuned and still)]
+        tuning += ["bframes=0" * (not video.delay)]
         return {
             **capped,
             "c:v": "libx264",

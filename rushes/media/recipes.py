@@ -54,7 +54,8 @@ def _own(plan: Plan, kind: Kind, index: int) -> object:
         rungs = [rung.replace(priority=None).to_json() for rung in plan.video.rungs_of(chunk)]
         top = plan.video.storyboard_ladder[0]
         thumbnails = plan.video.has_thumbnails(chunk) and (top.width, top.height)
-        return chunk.first, rungs, thumbnails, edges, min(plan.video.last_frame, edges[-1] + int(plan.video.rate))
+        last = min(plan.video.last_frame, edges[-1] + int(plan.video.rate))
+        return chunk.first, chunk.still, rungs, thumbnails, edges, last
     if kind == Kind.SOUND:
         piece = piece_of(plan, index)
         return piece, plan.sounds[piece.track].model_dump_json(exclude={"seconds"})

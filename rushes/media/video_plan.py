@@ -4,7 +4,7 @@ import math
 from fractions import Fraction
 from itertools import pairwise
 
-from rushes.media import tiling
+from rushes.media import stillness, tiling
 from rushes.media.inputs import SEEK_BY_BYTES
 from rushes.media.ladder import build_ladder
 from rushes.media.passthrough import keyframe_boundaries
@@ -67,6 +67,7 @@ def plan_video(survey: Survey, heard: list[Lane], profile: Profile, cuts: tiling
     # The deinterlacer looks at the frame before. Without pts, a keyframe's time is known only roughly.
     lead = 3 if picture.interlaced or packets.lacks_pts else 0
     chunks = tiling.chunks_at(edges, boundaries, rate, _keyframes(lane, survey.probe.container, origin), lead)
+    chunks = stillness.marked(chunks, boundaries, rate, origin, lane, picture)
     if survey.whole and len(chunks) == 1:  # no other chunk will fill the cores
         chunks = (chunks[0].replace(threads=min(2, cuts.slots)),)
     slow_opening = boundaries[1] > longest * _QUICK and (not survey.whole or frames > _BRIEF * rate)
