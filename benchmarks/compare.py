@@ -91,14 +91,17 @@ def run_rushes(rushes, stack, clip, folder, **video):
 
 
 def judged(run, clip):
-    """VMAF of each rung scaled back to the source's size, on every seventh frame, which no GOP pattern divides."""
+    """VMAF of each rung scaled back to the source's size, on every seventh frame, which no GOP pattern divides.
+
+    libvmaf gets all frames. With some left out it would see more motion, for which it forgives errors.
+    """
     # Tagged alike, or ffmpeg would convert the colours of whichever is tagged otherwise.
     every = "setparams=colorspace=bt709:range=tv:color_primaries=bt709:color_trc=bt709,settb=1,setpts=N"
-    every += ",select='not(mod(n,7))'"
     count, top = len(run.files), clip.rungs[0]
     graph = f"[{count}:v]{every},split={count}" + "".join(f"[r{n}]" for n in range(count))
     for n, size in enumerate(run.files):
-        graph += f";[{n}:v]{every},scale={peers.WIDTHS[top]}:{top}[d{n}];[d{n}][r{n}]libvmaf@{size}=n_threads=2"
+        graph += f";[{n}:v]{every},scale={peers.WIDTHS[top]}:{top}[d{n}]"
+        graph += f";[d{n}][r{n}]libvmaf@{size}=n_threads=2:n_subsample=7"
     inputs = [word for path in (*run.files.values(), clip.path) for word in ("-i", path)]
     command = [imageio_ffmpeg.get_ffmpeg_exe(), *inputs, "-lavfi", graph, "-an", "-f", "null", "-"]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
