@@ -44,8 +44,13 @@ histories: $(READY)
 corpus: $(READY)
 	$(BIN)/python -m tests.corpus "$$DIR"
 
-bench: $(READY)
+.venv/.bench: $(READY) benchmarks/requirements.txt
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement benchmarks/requirements.txt
+	touch $@
+
+bench-sharing: .venv/.bench
+
+bench: .venv/.bench
 	$(BIN)/python -m benchmarks.compare $(ARGS)
 	$(BIN)/python -m benchmarks.waiting
 

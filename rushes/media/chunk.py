@@ -2,14 +2,17 @@
 
 import asyncio
 import shutil
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from fractions import Fraction
+from functools import partial
 from itertools import pairwise
 
 import structlog
 
 from rushes.media import cmaf, storyboard, tonemap
-from rushes.media.chunk_command import command, open_picture, pictures_of
+from rushes.media.analysis import Analysis
+from rushes.media.chunk_command import Overrides, command, open_picture, pictures_of
 from rushes.media.inputs import SEEK_BY_BYTES
 from rushes.media.reader import Excerpt, Readable
 from rushes.media.runner import Refused, Runner
@@ -44,7 +47,7 @@ async def encode_chunk(
             shutil.rmtree(runner.out)
             (runner.out / "storyboard").mkdir(parents=True)
             try:
-                tail = await runner.run(command(plan, chunk, seek, url, image), frames=end - first)
+                tail = await _encode(runner, plan, chunk, partial(command, plan, seek, url, image))
                 tracks = [await asyncio.to_thread(_prove, runner, video, chunk, rung) for rung in video.rungs_of(chunk)]
             except (Refused, _FramesMissing) as error:
                 # From a bad starting point nothing may decode at all, which ffmpeg takes for a failure.
@@ -65,6 +68,32 @@ async def encode_chunk(
         notes = (f"The picture between {span} is damaged in the source, and may stand still.",) * damaged
         return Product(tracks=tuple(tracks), thumbnails=thumbnails, scores=tuple(scores), notes=notes)
     raise RushesError(Code.UNDECODABLE, f"Some of the picture between {span} cannot be decoded.", tail)
+
+
+async def _encode(
+    runner: Runner, plan: Plan, chunk: Chunk, command_for: Callable[[Chunk, Overrides], list[str]]
+) -> list[str]:
+    """One ffmpeg makes all its rungs, unless they share an analysis. Returns ffmpeg's last lines."""
+    assert plan.video and plan.profile.video
+    video, spec, rungs = plan.video, plan.profile.video, plan.video.rungs_of(chunk)
+    frames = video.boundaries[chunk.last] - video.boundaries[chunk.first]
+    sharing = [rung for rung in rungs if rung.codec == "h264" and not rung.copied]
+    if not spec.shared_analysis or video.device == "nvenc" or len(sharing) < 2:
+        return await runner.run(command_for(chunk, {}), frames=frames)
+
+    async def run(some: list[Rung], overrides: Overrides, counted: int = 0) -> list[str]:
+        only = tuple(rung.name for rung in some)
+        return await runner.run(command_for(chunk.replace(only=only), overrides), frames=counted)
+
+    analysis = Analysis(runner.folder, leader := sharing.pop(), video.rate, spec)
+    await run([leader], {leader.name: analysis.leading()})
+    if analysis.frames != frames:
+        raise _FramesMissing
+    followers = list(filter(analysis.suits, sharing))
+    overrides = {rung.name: await asyncio.to_thread(analysis.following, rung) for rung in followers}
+    tail = await run([rung for rung in rungs if rung is not leader], overrides, frames)
+    over = [rung for rung in followers if not analysis.kept_under_cap(rung)]
+    return await run(over, {}) if over else tail
 
 
 def _prove(runner: Runner, video: VideoPlan, chunk: Chunk, rung: Rung) -> Track:

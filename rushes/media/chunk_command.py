@@ -1,6 +1,8 @@
 """The ffmpeg command for one chunk: one decode, and every rung as final segments."""
 
+from collections.abc import Mapping
 from fractions import Fraction
+from typing import Any
 
 import ffmpeg
 
@@ -10,8 +12,10 @@ from rushes.media.filters import Node
 from rushes.media.inputs import CLEAN, decimal, feed_options, guards, total
 from rushes.model.plan import Chunk, Plan, Seek, VideoPlan
 
+Overrides = Mapping[str, dict[str, Any]]  # of the encoders' options, by rung
 
-def command(plan: Plan, chunk: Chunk, seek: Seek, url: str, image: str | None) -> list[str]:
+
+def command(plan: Plan, seek: Seek, url: str, image: str | None, chunk: Chunk, overrides: Overrides) -> list[str]:
     assert plan.video and plan.profile.video
     video, stream = plan.video, open_picture(plan, seek, url)
     first, end = video.boundaries[chunk.first], video.boundaries[chunk.last]
@@ -26,6 +30,7 @@ def command(plan: Plan, chunk: Chunk, seek: Seek, url: str, image: str | None) -
             copies = frames.filter("setsar", 1).split()
             own, frames = gpu.downloaded(copies[0]) if video.device == "nvdec" else copies[0], copies[1]
             options = {**encoder_options(rung, video, plan.profile.video, chunk.still), **_packaging(video, first)}
+            options |= overrides.get(rung.name, {})
             if rung is encoded[0] and "threads" in options:
                 options["threads"] = chunk.threads
             if rung is encoded[0]:  # ffmpeg reports no progress until every output has begun, and a sprite comes last

@@ -9,6 +9,7 @@ from rushes.model.profile import Video
 # At 11, SVT-AV1 can leave a part of the picture that has changed as it was in an earlier frame.
 _AV1_PRESETS = {"ultrafast": 10, "superfast": 10, "veryfast": 9, "faster": 9, "fast": 8, "medium": 7}
 REDUCED_CRF = 1.5  # a scaled-down H.264 rung loses more to the scaler than to the encoder
+BUFFER_SECONDS = 2  # at the cap
 _NO_OWN_KEYFRAMES = 10_000  # more frames than any segment has
 # superfast switches off the macroblock tree, which is the cheapest saving of bytes that x264 has. Fixed B-frames make
 # its lookahead nearly free, and those that nothing refers to need no filtering. See docs/performance.md.
@@ -22,10 +23,14 @@ _STILL = "rc-lookahead=8:qcomp=0.5:subme=0:aq-strength=0"
 _SUPERFAST_CRF = 2  # the narrow dead zones keep more detail, so a CRF this much higher gives the same quality
 
 
+def crf_of(rung: Rung, spec: Video) -> float:
+    return rung.crf or spec.crf + REDUCED_CRF * (rung.reduced and rung.codec == "h264")
+
+
 def encoder_options(rung: Rung, video: VideoPlan, spec: Video, still: bool = False) -> dict[str, Any]:
     """One thread each: the cores are filled with chunks, which wastes less than an encoder's own threads."""
-    spec = spec.replace(crf=rung.crf or spec.crf + REDUCED_CRF * (rung.reduced and rung.codec == "h264"))
-    capped = {"maxrate": f"{rung.max_kbps}k", "bufsize": f"{2 * rung.max_kbps}k", "g": _NO_OWN_KEYFRAMES}
+    spec = spec.replace(crf=crf_of(rung, spec))
+    capped = {"maxrate": f"{rung.max_kbps}k", "bufsize": f"{BUFFER_SECONDS * rung.max_kbps}k", "g": _NO_OWN_KEYFRAMES}
     if video.device == "nvenc":
         return {**capped, **gpu.nvenc_options(rung, video, spec)}
     if rung.codec == "h264":

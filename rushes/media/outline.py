@@ -5,6 +5,7 @@ from itertools import takewhile
 from rushes.media.recipes import recipe, work_out
 from rushes.media.tiling import longest_chunk
 from rushes.model.plan import Chunk, Plan, VideoPlan
+from rushes.model.profile import Preset
 from rushes.model.work import SMALL, TINY, Group, Kind, Outline, Series
 
 _CHEAP = (Group(weight=TINY),)
@@ -15,25 +16,26 @@ def encode_series(plan: Plan) -> tuple[Series, ...]:
     if not plan.video:
         label = "+".join(f"{kbps}k" for kbps in plan.profile.music.bitrates)
         return (Series(kind=Kind.MUSIC, count=len(plan.sounds), groups=(Group(label=label),), share=1),)
+    assert plan.profile.video
     pieces = len(plan.sounds) * (len(plan.pieces) - 1)
     sound = 0.05 if pieces else 0
     return (
         Series(kind=Kind.SOUND, count=pieces, groups=_CHEAP, share=sound),
         Series(kind=Kind.TEXT, count=bool(plan.texts and plan.whole), groups=_CHEAP),
-        _chunk_series(plan.video).replace(share=0.97 - sound),
+        _chunk_series(plan.video, plan.profile.video.preset).replace(share=0.97 - sound),
     )
 
 
-def _chunk_series(video: VideoPlan) -> Series:
-    found = [_group(video, chunk) for chunk in video.chunks]
+def _chunk_series(video: VideoPlan, preset: Preset) -> Series:
+    found = [_group(video, chunk, preset) for chunk in video.chunks]
     groups = tuple(dict.fromkeys(found))
     members = tuple(map(groups.index, found)) if len(groups) > 1 else ()
     return Series(kind=Kind.CHUNK, count=len(found), groups=groups, members=members)
 
 
-def _group(video: VideoPlan, chunk: Chunk) -> Group:
+def _group(video: VideoPlan, chunk: Chunk, preset: Preset) -> Group:
     rungs, frames = video.rungs_of(chunk), video.boundaries[chunk.last] - video.boundaries[chunk.first]
-    in_a_full_one = longest_chunk(video.picture, rungs, video.rate) * video.rate / frames
+    in_a_full_one = longest_chunk(video.picture, rungs, video.rate, preset) * video.rate / frames
     return Group(
         label="+".join(rung.name for rung in rungs),
         priority=min((rung.priority for rung in rungs if rung.priority), default=None),

@@ -1,27 +1,25 @@
-"""Finding the chunks in which little moves, such as slides or a screen, from the sizes of the source's packets."""
+"""Telling where little moves, as in slides or on a screen, from the sizes of the source's packets."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable
 from fractions import Fraction
 
 from rushes.media.timeline import Lane
-from rushes.model.plan import Chunk, Picture
+from rushes.model.plan import Picture
 
 _PIXELS_A_BYTE = 2048  # one bit for each macroblock; a smaller packet says little but "as before"
-_BUSY = Fraction(1, 4)  # of a still chunk's frames, fewer than this have a larger packet
+_BUSY = Fraction(1, 4)  # of a still stretch's frames, fewer than this have a larger packet
 
 
-def marked(
-    chunks: Sequence[Chunk], boundaries: Sequence[int], rate: Fraction, origin: Fraction, lane: Lane, picture: Picture
-) -> tuple[Chunk, ...]:
-    busy = _busy_times(lane, picture.width * picture.height // _PIXELS_A_BYTE)
+def stillness(lane: Lane, picture: Picture, origin: Fraction, rate: Fraction) -> Callable[[int, int], bool]:
+    """Gives a function that says whether the output is still from one frame up to another."""
+    busy, time_base = _busy_times(lane, picture.width * picture.height // _PIXELS_A_BYTE), lane.packets.stream.time_base
 
-    def is_still(chunk: Chunk) -> bool:
-        first, end = boundaries[chunk.first], boundaries[chunk.last]
-        before, until = (bisect_left(busy, (origin + n / rate) / lane.packets.stream.time_base) for n in (first, end))
+    def is_still(first: int, end: int) -> bool:
+        before, until = (bisect_left(busy, (origin + frame / rate) / time_base) for frame in (first, end))
         return until - before < (end - first) * _BUSY
 
-    return tuple(chunk.replace(still=is_still(chunk)) for chunk in chunks)
+    return is_still
 
 
 def _busy_times(lane: Lane, quiet_size: int) -> list[int]:

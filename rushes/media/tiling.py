@@ -10,13 +10,14 @@ from typing import NamedTuple, Self
 
 from rushes.model.names import IDLE_PRIORITY
 from rushes.model.plan import Chunk, Picture, Plan, Rung, Seek
-from rushes.model.profile import Profile
+from rushes.model.profile import Preset, Profile
 
 # Seconds. A shorter last segment joins the one before it, whose length still rounds to the target duration.
 STUB = Fraction(2, 5)
 _CHUNK_PIXELS = 1_200_000_000  # about 30 s of a 720p25 ladder
 _IDLE_SHORTER = 6
 _CODEC_COST = {"h264": 1, "hevc": 6, "av1": 5}
+_PRESET_COST = {"veryfast": 1.5, "faster": 2, "fast": 2.5, "medium": 3, "slow": 4, "slower": 8}  # beside superfast
 _FURTHER_BACK = 30  # seconds; enough for an encoder that refreshes the picture gradually
 _FIRST_PIECE, _SHORTEST_PIECE, _LONGEST_PIECE = 8, 16, 120  # seconds
 
@@ -53,11 +54,13 @@ def segment_boundaries(frames: int, rate: Fraction, seconds: float) -> tuple[int
     return (*starts, frames)
 
 
-def longest_chunk(picture: Picture, rungs: Sequence[Rung], rate: Fraction, idle: bool = False) -> Fraction:
+def longest_chunk(
+    picture: Picture, rungs: Sequence[Rung], rate: Fraction, preset: Preset, idle: bool = False
+) -> Fraction:
     """Seconds that cost about the same for any title. Nothing is pre-empted, so idle work comes in short chunks."""
     budget = _CHUNK_PIXELS // (_IDLE_SHORTER if idle or any(rung.priority == IDLE_PRIORITY for rung in rungs) else 1)
     encoded = sum(rung.width * rung.height * _CODEC_COST[rung.codec] for rung in rungs if not rung.copied)
-    return budget / (rate * (encoded + picture.width * picture.height // 4))
+    return budget / (rate * (int(encoded * _PRESET_COST.get(preset, 1)) + picture.width * picture.height // 4))
 
 
 def _extended(kept: Sequence[int], end: int, size: Callable[[int], int]) -> list[int]:

@@ -4,12 +4,13 @@ import math
 from fractions import Fraction
 from itertools import pairwise
 
-from rushes.media import stillness, tiling
+from rushes.media import tiling
 from rushes.media.inputs import SEEK_BY_BYTES
 from rushes.media.ladder import build_ladder
 from rushes.media.passthrough import keyframe_boundaries
 from rushes.media.picture import describe
 from rushes.media.rate import WINDOW, choose_grid
+from rushes.media.stillness import stillness
 from rushes.media.survey import Survey
 from rushes.media.timeline import Lane, close_jumps, lane_of, trimmed
 from rushes.model.errors import Code, RushesError
@@ -20,8 +21,9 @@ from rushes.model.profile import Profile
 _OVERHANG = Fraction(1, 10)
 # The end of an unfinished source is left alone: so many seconds, and as many frames as a codec can reorder.
 UNSETTLED, _REORDERED = Fraction(3, 2), 17
-_BRIEF = 12  # seconds; such a title is ready about as soon as its opening would be
-_QUICK = Fraction(1, 6)  # of a full chunk's cost; a first segment under that is done in about a second
+# Of a full chunk's cost. On two cores, such a title is done within three seconds, and such a first segment in one.
+_BRIEF, _QUICK = Fraction(3, 5), Fraction(1, 6)
+_CORES_OF_ONE = 2  # that one ffmpeg can fill, with a thread each for the decoder, the filters and every rung
 
 
 def plan_video(survey: Survey, heard: list[Lane], profile: Profile, cuts: tiling.Cuts) -> tuple[Timeline, VideoPlan]:
@@ -62,16 +64,20 @@ def plan_video(survey: Survey, heard: list[Lane], profile: Profile, cuts: tiling
         latest = sorted(time + placed.shift for placed in lane.runs for time in placed.times[-_REORDERED:])
         settled = latest[-_REORDERED:][0] * time_base
         ready = min(frames - 1, math.floor((min(settled, last_time - UNSETTLED) - origin) * rate))
-    longest = Fraction(spec.chunk_seconds or tiling.longest_chunk(picture, rungs, rate, cuts.idle)) * rate
+    longest = Fraction(spec.chunk_seconds or tiling.longest_chunk(picture, rungs, rate, spec.preset, cuts.idle)) * rate
+    is_still = stillness(lane, picture, origin, rate)
+    # A still picture costs about half as much.
+    brief = survey.whole and not spec.chunk_seconds and frames <= longest * _BRIEF * (1 + is_still(0, frames))
     edges = tiling.chunk_edges(boundaries, ready, longest, bool(spec.chunk_seconds), cuts)
+    if brief and cuts.slots <= _CORES_OF_ONE and len(cuts.chunks) == 1:  # starting x264 has its price
+        edges = [0, edges[-1]]
     # The deinterlacer looks at the frame before. Without pts, a keyframe's time is known only roughly.
     lead = 3 if picture.interlaced or packets.lacks_pts else 0
     chunks = tiling.chunks_at(edges, boundaries, rate, _keyframes(lane, survey.probe.container, origin), lead)
-    chunks = stillness.marked(chunks, boundaries, rate, origin, lane, picture)
+    chunks = tuple(chunk.replace(still=is_still(boundaries[chunk.first], boundaries[chunk.last])) for chunk in chunks)
     if survey.whole and len(chunks) == 1:  # no other chunk will fill the cores
         chunks = (chunks[0].replace(threads=min(2, cuts.slots)),)
-    slow_opening = boundaries[1] > longest * _QUICK and (not survey.whole or frames > _BRIEF * rate)
-    if slow_opening and not (cuts.alone or spec.chunk_seconds or spec.scores):
+    if boundaries[1] > longest * _QUICK and not (brief or cuts.alone or spec.chunk_seconds or spec.scores):
         chunks = tiling.low_rung_first(chunks, rungs)
     return Timeline(spans=spans, origin=origin, duration=frames / rate), VideoPlan(
         feed=lane.feed(survey.probe.selector(survey.video)),

@@ -43,12 +43,19 @@ class Video(Strict):
     chunk_seconds: float | None = Field(None, gt=0, le=3600)
     crf: float = Field(23, ge=1, le=45)
     preset: Preset = "superfast"
+    shared_analysis: bool = False
     passthrough: bool = True
     scores: bool = False
     max_fps: int = Field(60, ge=10, le=60)
     deinterlace: Literal["fields", "frames"] = "fields"
     hls_segments: Literal["cmaf", "ts"] = "cmaf"
     queue: Literal["cpu", "gpu"] = "cpu"
+
+    @model_validator(mode="after")
+    def _something_to_share(self) -> Self:
+        if self.shared_analysis and self.preset in ("ultrafast", "superfast"):
+            raise ValueError("shared_analysis needs the preset veryfast or a slower one")
+        return self
 
 
 class Audio(Strict):

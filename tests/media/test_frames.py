@@ -171,7 +171,8 @@ async def test_a_browser_recording_is_measured_from_its_packets(make, transcode,
 
 @pytest.mark.parametrize("passthrough", [False, True])
 async def test_a_costly_opening_has_its_lowest_rung_in_a_chunk_of_its_own(make, transcode, monkeypatch, passthrough):
-    monkeypatch.setattr("rushes.media.video_plan._QUICK", 0)  # as if the picture were large
+    for limit in ("_QUICK", "_BRIEF"):  # as if the picture were large
+        monkeypatch.setattr(f"rushes.media.video_plan.{limit}", 0)
     source = make("a.mp4", numbered(10, 20, ",setparams=colorspace=bt709"), X264, "-g 20 -sc_threshold 0")
     result = await transcode(source, video={"rungs": [180, 90], "passthrough": passthrough})
     assert [(c.first, c.last, c.only) for c in result.plan.video.chunks[:3]] == [

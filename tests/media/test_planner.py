@@ -19,14 +19,14 @@ RATES = st.sampled_from([Fraction(n * 1000, 1001) for n in (24, 30, 60)]) | st.f
 CLOCKS = st.sampled_from([Fraction(1, 1000), Fraction(1, 90000), Fraction(1, 600)])
 
 
-def planned(ticks, keys, clock, **video):
+def planned(ticks, keys, clock, slots=3, height=360, size=9999, **video):
     stream = Stream(index=0, codec_type="video", codec_name="h264", time_base=clock)
     packets = Packets(stream)
     for number, tick in enumerate(ticks):
-        packets.add(tick, tick, 0, 1, 100 + number, b"K" if number == 0 or number in keys else b"_")
+        packets.add(tick, tick, 0, size, 100 + number, b"K" if number == 0 or number in keys else b"_")
     probe = Probe(format={"format_name": "mov"}, streams=[stream])
-    survey = Survey(probe, {0: packets}, stream, None, [Frame(width=640, height=360)], 0)
-    return make_plan(survey, Profile(video=video), (), "", Cuts(slots=3))
+    survey = Survey(probe, {0: packets}, stream, None, [Frame(width=height * 16 // 9, height=height)], 0)
+    return make_plan(survey, Profile(video=video), (), "", Cuts(slots=slots))
 
 
 def assert_tiled(plan, ticks, keys, clock):
@@ -80,6 +80,20 @@ def test_any_variable_rate_is_tiled_and_keeps_its_length(steps, keys, chunk):
 def test_a_brief_title_is_one_wave_of_chunks_and_a_sole_chunk_has_two_threads(seconds, cuts):
     chunks = planned(range(25 * seconds), set(), Fraction(1, 25)).video.chunks
     assert [(chunk.first, chunk.last, chunk.threads) for chunk in chunks] == cuts
+
+
+@pytest.mark.parametrize(
+    ("source", "opening"),
+    [
+        ({"height": 720}, (3, ())),
+        ({"height": 720, "preset": "medium"}, (1, ("360p",))),
+        ({"height": 1080}, (1, ("360p",))),
+        ({"height": 1080, "size": 100}, (3, ())),
+    ],
+)
+def test_on_two_cores_a_cheap_title_is_one_chunk_and_a_costly_one_opens_with_its_low_rung(source, opening):
+    first = planned(range(250), set(), Fraction(1, 25), slots=2, **source).video.chunks[0]
+    assert (first.last, first.only) == opening
 
 
 @given(width=st.integers(16, 8192), height=st.integers(16, 8192), sizes=st.sets(st.integers(64, 4320), min_size=1))
