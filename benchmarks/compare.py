@@ -194,7 +194,7 @@ def compare(rushes, stack, clip, names, folder):
             rows["passthrough"] = row("passthrough", *steadied(first(copied), copied, peer, theirs))
     for name in PROFILES if clip.conforms and len(names) == len(PEERS) else ():
         video = named_profile(name, folder).video
-        other = first(partial(ours, preset=video.preset, crf=video.crf))
+        other = first(partial(ours, preset=video.preset, crf=video.crf, shared_analysis=video.shared_analysis))
         row(f"the {name} profile, against the default", other, default)
     return rows
 

@@ -8,13 +8,15 @@ quantiser for all frames, plus each macroblock's offset. So a follower asks for 
 import math
 import re
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+from rushes.media import tonemap
 from rushes.media.encoders import BUFFER_SECONDS, crf_of
-from rushes.model.plan import Rung
+from rushes.model.plan import Picture, Rung, VideoPlan
 from rushes.model.profile import Video
 
 _FRAME = re.compile(r" q:([\d.]+) .*tex:(\d+) mv:(\d+) misc:(\d+)")
@@ -23,6 +25,13 @@ _COARSEST = 51
 _HEADROOM = 3  # qmax also clips the offsets, so it lies this much higher, and they this much lower
 _INTRA, _INTRA_BONUS = 2, 2.9  # x264's slice type, and its ipratio in steps of the quantiser
 _GROWTH = 0.85  # bits grow with about this power of the pixels
+
+
+def sharers(video: VideoPlan, rungs: Sequence[Rung]) -> list[Rung]:
+    """Of a chunk's rungs, those that share, with the leader last. None if the second decode would cost the saving."""
+    found, picture = [rung for rung in rungs if rung.codec == "h264" and not rung.copied], video.picture
+    dear = picture.interlaced or tonemap.is_needed(picture) or _pixels(picture) > sum(map(_pixels, found[:-1]))
+    return [] if dear or video.device == "nvenc" else found
 
 
 @dataclass(frozen=True)
@@ -93,5 +102,5 @@ class Analysis:
         return b"".join(shifted)
 
 
-def _pixels(rung: Rung) -> int:
-    return rung.width * rung.height
+def _pixels(frame: Rung | Picture) -> int:
+    return frame.width * frame.height

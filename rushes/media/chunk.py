@@ -11,7 +11,7 @@ from itertools import pairwise
 import structlog
 
 from rushes.media import cmaf, storyboard, tonemap
-from rushes.media.analysis import Analysis
+from rushes.media.analysis import Analysis, sharers
 from rushes.media.chunk_command import Overrides, command, open_picture, pictures_of
 from rushes.media.inputs import SEEK_BY_BYTES
 from rushes.media.reader import Excerpt, Readable
@@ -77,8 +77,7 @@ async def _encode(
     assert plan.video and plan.profile.video
     video, spec, rungs = plan.video, plan.profile.video, plan.video.rungs_of(chunk)
     frames = video.boundaries[chunk.last] - video.boundaries[chunk.first]
-    sharing = [rung for rung in rungs if rung.codec == "h264" and not rung.copied]
-    if not spec.shared_analysis or video.device == "nvenc" or len(sharing) < 2:
+    if not (spec.shared_analysis and (sharing := sharers(video, rungs))):
         return await runner.run(command_for(chunk, {}), frames=frames)
 
     async def run(some: list[Rung], overrides: Overrides, counted: int = 0) -> list[str]:

@@ -109,7 +109,7 @@ class Profile(Strict):
 _BUILT_IN: dict[str, dict[str, Any]] = {
     "default": {},
     "fast": {"video": {"preset": "ultrafast", "crf": 26}},
-    "efficient": {"video": {"preset": "medium", "crf": 26.5, "passthrough": False}},
+    "efficient": {"video": {"preset": "medium", "crf": 26.5, "shared_analysis": True, "passthrough": False}},
     "hevc": {"video": {"rungs": [{"size": size, "codec": "hevc"} for size in (2160, 1080, 720, 480, 360)]}},
     "av1": {"video": {"rungs": [{"size": size, "codec": "av1"} for size in (2160, 1080, 720, 480, 360)]}},
     "music": {"video": None},

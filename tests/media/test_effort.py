@@ -81,6 +81,11 @@ async def test_a_rung_that_needs_its_cap_does_not_follow(make, transcode, follow
     assert 8 * sum(noisy) <= 400_000 * (2 + 2)  # two seconds, and the buffer's two
 
 
+async def test_a_source_that_is_dear_to_decode_is_decoded_once(make, transcode, followers):
+    await transcode(make("a.mp4", pattern("640x360", seconds=0.5), X264), video=SHARED)
+    assert followers == [False]
+
+
 def test_the_fastest_presets_have_no_analysis_worth_sharing():
     with pytest.raises(RushesError, match="needs the preset veryfast"):
         parse(Profile, {"video": {"shared_analysis": True}}, "profile")
