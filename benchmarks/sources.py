@@ -59,24 +59,36 @@ class Clip:
     conforms: bool = False  # it can be passed through
 
 
-def delivery(word, seconds, rate, size, quality=("-crf", 17), conforms=False):
-    """A clip looped to length, with stereo sound, as H.264 with a keyframe every 2 s."""
+def delivery(word, seconds, rate, size, quality=("-crf", 17), conforms=False, slides=False):
+    """A clip looped to length, with stereo sound, as H.264 with a keyframe every 2 s. Slides are held for 3 s."""
     inputs = ("-stream_loop", "-1", "-i", clip(word), "-stream_loop", "-1", "-i", clip("film"))
     box = f"{size * 16 // 9}:{size}"
     fitted = f"fps={rate},scale={box}:force_original_aspect_ratio=decrease,format=yuv420p,pad={box}:-1:-1,setsar=1"
-    picture = ("-map", "0:v:0", "-vf", fitted, "-preset", "veryfast")
+    picture = ("-map", "0:v:0", "-vf", "fps=1/3," * slides + fitted, "-preset", "veryfast")
     sound = ("-map", "1:a", "-b:a", "192k", "-ar", "48000")
-    path = built(f"{word}{seconds}.mp4", "", *inputs, *picture, *quality, "-g", 2 * rate, *sound, "-t", seconds)
+    path = built(
+        f"{word}{'-slides' * slides}{seconds}.mp4",
+        "",
+        *inputs,
+        *picture,
+        *quality,
+        "-g",
+        2 * rate,
+        *sound,
+        "-t",
+        seconds,
+    )
     return Clip(path, seconds, rate, tuple(rung for rung in (1080, 720, 480, 360) if rung <= size), conforms)
 
 
-# `film` was kept out of the tuning of the encoder's settings, and `sport` served only to time them.
+# `film` and `slides` were kept out of the tuning of the encoder's settings, and `sport` served only to time them.
 CLIPS = {
     "camera": lambda: Clip(camera(60), 60, 25, (720, 480, 360)),
     "animation": lambda: delivery("animation", 10, 25, 720),
     "sport": lambda: delivery("sport", 30, 24, 720, ("-crf", 20, "-maxrate", "3M", "-bufsize", "6M"), conforms=True),
     "film": lambda: delivery("film", 30, 24, 720),
     "screen": lambda: delivery("screen", 10, 30, 1080),
+    "slides": lambda: delivery("nature", 30, 25, 720, slides=True),
     "concert": lambda: delivery("concert", 4, 50, 1080),
 }
 

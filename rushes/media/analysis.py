@@ -2,7 +2,7 @@
 
 x264 reads an analysis only in a second pass, which takes a bitrate and no CRF. But with the tree on, a CRF is one
 quantiser for all frames, plus each macroblock's offset. So a follower asks for an impossibly low bitrate, and its
-`qmax` holds it at that quantiser. It then cannot obey a cap, so it must be seen to stay under it.
+`qmax` holds it at that quantiser. It then cannot obey a cap.
 """
 
 import math
@@ -11,12 +11,13 @@ import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from rushes.media import tonemap
-from rushes.media.encoders import BUFFER_SECONDS, crf_of
-from rushes.model.plan import Picture, Rung, VideoPlan
+from rushes.media import cap, tonemap
+from rushes.media.encoders import crf_of
+from rushes.model.plan import Picture, Rung
 from rushes.model.profile import Video
 
 _FRAME = re.compile(r" q:([\d.]+) .*tex:(\d+) mv:(\d+) misc:(\d+)")
@@ -27,11 +28,9 @@ _INTRA, _INTRA_BONUS = 2, 2.9  # x264's slice type, and its ipratio in steps of 
 _GROWTH = 0.85  # bits grow with about this power of the pixels
 
 
-def sharers(video: VideoPlan, rungs: Sequence[Rung]) -> list[Rung]:
-    """Of a chunk's rungs, those that share, with the leader last. None if the second decode would cost the saving."""
-    found, picture = [rung for rung in rungs if rung.codec == "h264" and not rung.copied], video.picture
-    dear = picture.interlaced or tonemap.is_needed(picture) or _pixels(picture) > sum(map(_pixels, found[:-1]))
-    return [] if dear or video.device == "nvenc" else found
+def is_worth_sharing(picture: Picture, followers: Sequence[Rung]) -> bool:
+    """The source is decoded once more for it, which must cost less than the followers save."""
+    return _pixels(picture) <= sum(map(_pixels, followers)) and not (picture.interlaced or tonemap.is_needed(picture))
 
 
 @dataclass(frozen=True)
@@ -45,52 +44,38 @@ class Analysis:
 
     def leading(self) -> dict[str, Any]:
         # All rungs gain from a better choice of B-frames, and at this size it is cheap.
-        return {"fastfirstpass": 0, "x264opts": f"pass=1:stats={self.leader.name}.stats:b-adapt=2"}
-
-    @property
-    def frames(self) -> int:
-        """That the leader has encoded. Without any, x264 is never started."""
-        return len(self._frames(self.leader)) if (self.folder / f"{self.leader.name}.stats").exists() else 0
+        return {"fastfirstpass": 0, "x264opts": f"pass=1:stats={self._stats.name}:b-adapt=2"}
 
     def suits(self, rung: Rung) -> bool:
         """Whether the leader's frames suggest that this rung will not need its cap."""
         scale, wanted = (_pixels(rung) / _pixels(self.leader)) ** _GROWTH, self._quantiser(rung)
-        return self._fits(rung, [bits * scale * 2 ** ((q - wanted) / 6) for q, bits in self._frames(self.leader)])
+        return cap.allows(rung, self.rate, (bits * scale * 2 ** ((q - wanted) / 6) for q, bits in self.frames))
 
     def following(self, rung: Rung) -> dict[str, Any]:
         """Writes the rung's own copy of the analysis, and returns its options."""
         wanted = self._quantiser(rung)
         qmax = min(max(1, round(wanted + _HEADROOM)), _COARSEST)
-        stats, theirs = f"{rung.name}.stats", f"{self.leader.name}.stats"
+        stats = f"{rung.name}.stats"
         # x264 then expects no bits at all, and never finds that it has some to spare.
-        (self.folder / stats).write_text(_BITS.sub("tex:0 mv:0 misc:0", (self.folder / theirs).read_text()))
-        tree = (self.folder / f"{theirs}.mbtree").read_bytes()
+        (self.folder / stats).write_text(_BITS.sub("tex:0 mv:0 misc:0", self._stats.read_text()))
+        tree = self._stats.with_suffix(".stats.mbtree").read_bytes()
         (self.folder / f"{stats}.mbtree").write_bytes(self._shifted(tree, wanted - qmax))
-        options = f"pass=3:stats={stats}:zones=0,{2**31 - 1},q={_COARSEST}"
-        return {"crf": -1, "b:v": "1k", "maxrate": 0, "bufsize": 0, "qmax": qmax, "x264opts": options}
-
-    def kept_under_cap(self, rung: Rung) -> bool:
-        """After it has followed."""
-        return self._fits(rung, [bits for _, bits in self._frames(rung)])
+        options = f"pass=2:stats={stats}:zones=0,{2**31 - 1},q={_COARSEST}"
+        return {"crf": -1, "b:v": "1k", "qmax": qmax, "x264opts": options}
 
     def _quantiser(self, rung: Rung) -> float:
         """What x264 makes of a CRF, at its default qcomp of 0.6. Frames that are shown briefly get less."""
         return crf_of(rung, self.spec) + 5.4 + 2.4 * math.log2(max(1.0, float(self.rate)) / 25)
 
-    def _frames(self, rung: Rung) -> list[tuple[float, int]]:
-        """The quantiser and the bits of each, in decoding order."""
-        found = _FRAME.findall((self.folder / f"{rung.name}.stats").read_text())
+    @cached_property
+    def frames(self) -> list[tuple[float, int]]:
+        """The quantiser and the bits of each that the leader has encoded. Without any, x264 is never started."""
+        found = _FRAME.findall(self._stats.read_text()) if self._stats.exists() else []
         return [(float(q), sum(map(int, bits))) for q, *bits in found]
 
-    def _fits(self, rung: Rung, sizes: list[float]) -> bool:
-        """The decoder's buffer must never run dry. x264 takes it to be nine tenths full at first."""
-        full = BUFFER_SECONDS * 1000 * rung.max_kbps
-        held, refill = 0.9 * full, 1000 * rung.max_kbps / float(self.rate)
-        for bits in sizes:
-            if bits > held:
-                return False
-            held = min(full, held - bits + refill)
-        return True
+    @property
+    def _stats(self) -> Path:
+        return self.folder / f"{self.leader.name}.stats"
 
     def _shifted(self, tree: bytes, steps: float) -> bytes:
         """For each reference frame, the file has its type, and each macroblock's offset in 256ths of a step."""

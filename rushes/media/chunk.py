@@ -10,9 +10,10 @@ from itertools import pairwise
 
 import structlog
 
-from rushes.media import cmaf, storyboard, tonemap
-from rushes.media.analysis import Analysis, sharers
+from rushes.media import cap, cmaf, storyboard, tonemap
+from rushes.media.analysis import Analysis, is_worth_sharing
 from rushes.media.chunk_command import Overrides, command, open_picture, pictures_of
+from rushes.media.encoders import still_options
 from rushes.media.inputs import SEEK_BY_BYTES
 from rushes.media.reader import Excerpt, Readable
 from rushes.media.runner import Refused, Runner
@@ -73,25 +74,31 @@ async def encode_chunk(
 async def _encode(
     runner: Runner, plan: Plan, chunk: Chunk, command_for: Callable[[Chunk, Overrides], list[str]]
 ) -> list[str]:
-    """One ffmpeg makes all its rungs, unless they share an analysis. Returns ffmpeg's last lines."""
+    """As a rule, one ffmpeg makes all its rungs. Returns ffmpeg's last lines.
+
+    A rung can take a short cut that has no cap. If it turns out to need one, it is encoded again.
+    """
     assert plan.video and plan.profile.video
     video, spec, rungs = plan.video, plan.profile.video, plan.video.rungs_of(chunk)
     frames = video.boundaries[chunk.last] - video.boundaries[chunk.first]
-    if not (spec.shared_analysis and (sharing := sharers(video, rungs))):
-        return await runner.run(command_for(chunk, {}), frames=frames)
+    x264 = [rung for rung in rungs if rung.codec == "h264" and not rung.copied and video.device != "nvenc"]
 
     async def run(some: list[Rung], overrides: Overrides, counted: int = 0) -> list[str]:
         only = tuple(rung.name for rung in some)
         return await runner.run(command_for(chunk.replace(only=only), overrides), frames=counted)
 
-    analysis = Analysis(runner.folder, leader := sharing.pop(), video.rate, spec)
-    await run([leader], {leader.name: analysis.leading()})
-    if analysis.frames != frames:
-        raise _FramesMissing
-    followers = list(filter(analysis.suits, sharing))
-    overrides = {rung.name: await asyncio.to_thread(analysis.following, rung) for rung in followers}
-    tail = await run([rung for rung in rungs if rung is not leader], overrides, frames)
-    over = [rung for rung in followers if not analysis.kept_under_cap(rung)]
+    short_cuts = {}
+    if spec.shared_analysis and is_worth_sharing(video.picture, x264[:-1]):
+        analysis = Analysis(runner.folder, leader := x264.pop(), video.rate, spec)
+        await run([leader], {leader: analysis.leading()})
+        if len(analysis.frames) != frames:
+            raise _FramesMissing
+        rungs.remove(leader)
+        short_cuts = {rung: await asyncio.to_thread(analysis.following, rung) for rung in x264 if analysis.suits(rung)}
+    elif chunk.still and spec.preset == "superfast":
+        short_cuts = {rung: still_options(rung, spec) for rung in x264}
+    tail = await run(rungs, {rung: options | cap.watched(rung) for rung, options in short_cuts.items()}, frames)
+    over = [rung for rung in short_cuts if not cap.was_kept(rung, video.rate, runner.folder)]
     return await run(over, {}) if over else tail
 
 

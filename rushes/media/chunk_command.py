@@ -10,9 +10,9 @@ from rushes.media import filters, gpu, storyboard
 from rushes.media.encoders import encoder_options
 from rushes.media.filters import Node
 from rushes.media.inputs import CLEAN, decimal, feed_options, guards, total
-from rushes.model.plan import Chunk, Plan, Seek, VideoPlan
+from rushes.model.plan import Chunk, Plan, Rung, Seek, VideoPlan
 
-Overrides = Mapping[str, dict[str, Any]]  # of the encoders' options, by rung
+Overrides = Mapping[Rung, dict[str, Any]]  # of the encoders' options
 
 
 def command(plan: Plan, seek: Seek, url: str, image: str | None, chunk: Chunk, overrides: Overrides) -> list[str]:
@@ -29,8 +29,8 @@ def command(plan: Plan, seek: Seek, url: str, image: str | None, chunk: Chunk, o
             frames = gpu.scaled(frames, rung) if on_card else filters.scaled(frames, rung)
             copies = frames.filter("setsar", 1).split()
             own, frames = gpu.downloaded(copies[0]) if video.device == "nvdec" else copies[0], copies[1]
-            options = {**encoder_options(rung, video, plan.profile.video, chunk.still), **_packaging(video, first)}
-            options |= overrides.get(rung.name, {})
+            options = {**encoder_options(rung, video, plan.profile.video), **_packaging(video, first)}
+            options |= overrides.get(rung, {})
             if rung is encoded[0] and "threads" in options:
                 options["threads"] = chunk.threads
             if rung is encoded[0]:  # ffmpeg reports no progress until every output has begun, and a sprite comes last

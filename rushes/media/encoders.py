@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from rushes.media import gpu
+from rushes.media import cap, gpu
 from rushes.model.plan import Picture, Rung, VideoPlan
 from rushes.model.profile import Video
 
 # At 11, SVT-AV1 can leave a part of the picture that has changed as it was in an earlier frame.
 _AV1_PRESETS = {"ultrafast": 10, "superfast": 10, "veryfast": 9, "faster": 9, "fast": 8, "medium": 7}
 REDUCED_CRF = 1.5  # a scaled-down H.264 rung loses more to the scaler than to the encoder
-BUFFER_SECONDS = 2  # at the cap
 _NO_OWN_KEYFRAMES = 10_000  # more frames than any segment has
 # superfast switches off the macroblock tree, which is the cheapest saving of bytes that x264 has. Fixed B-frames make
 # its lookahead nearly free, and those that nothing refers to need no filtering. See docs/performance.md.
@@ -17,27 +16,24 @@ _SUPERFAST = (
     "mbtree=1:rc-lookahead=16:b-adapt=0:b-pyramid=none:weightp=0:weightb=0:partitions=i8x8"
     ":deadzone-inter=8:deadzone-intra=8"
 )
-# Where little moves, these searches find next to nothing, and a stronger tree makes up for its shorter lookahead.
-# None of them shows in the headers, so the chunks of one rung can differ in this.
-_STILL = "rc-lookahead=8:qcomp=0.5:subme=0:aq-strength=0"
 _SUPERFAST_CRF = 2  # the narrow dead zones keep more detail, so a CRF this much higher gives the same quality
+_STILL_QP = 3  # above the CRF, for the same quality
 
 
 def crf_of(rung: Rung, spec: Video) -> float:
     return rung.crf or spec.crf + REDUCED_CRF * (rung.reduced and rung.codec == "h264")
 
 
-def encoder_options(rung: Rung, video: VideoPlan, spec: Video, still: bool = False) -> dict[str, Any]:
+def encoder_options(rung: Rung, video: VideoPlan, spec: Video) -> dict[str, Any]:
     """One thread each: the cores are filled with chunks, which wastes less than an encoder's own threads."""
     spec = spec.replace(crf=crf_of(rung, spec))
-    capped = {"maxrate": f"{rung.max_kbps}k", "bufsize": f"{BUFFER_SECONDS * rung.max_kbps}k", "g": _NO_OWN_KEYFRAMES}
+    capped = {**cap.enforced(rung), "g": _NO_OWN_KEYFRAMES}
     if video.device == "nvenc":
         return {**capped, **gpu.nvenc_options(rung, video, spec)}
     if rung.codec == "h264":
         # stitchable keeps the headers from depending on the content.
         tuned = spec.preset == "superfast"
-        tuning = ["stitchable=1:scenecut=0:aq-strength=0.6", _SUPERFAST * tuned, _STILL * (tuned and still)]
-        tuning += ["bframes=0" * (not video.delay)]
+        tuning = ["stitchable=1:scenecut=0:aq-strength=0.6", _SUPERFAST * tuned, "bframes=0" * (not video.delay)]
         return {
             **capped,
             "c:v": "libx264",
@@ -69,6 +65,14 @@ def encoder_options(rung: Rung, video: VideoPlan, spec: Video, still: bool = Fal
         "crf": round(spec.crf + 9),
         "svtav1-params": ":".join(["lp=1:scd=0", *_svt_levels(video.picture) * rung.hdr]),
     }
+
+
+def still_options(rung: Rung, spec: Video) -> dict[str, Any]:
+    """For a still chunk, over superfast's. The headers stay the same, so the chunks of one rung can differ in this.
+
+    The tree would find that nearly every macroblock lasts. A fixed quantiser says so without any analysis.
+    """
+    return {"crf": -1, "qp": int(crf_of(rung, spec) + _STILL_QP), "x264opts": "subme=0:ipratio=1.6:pbratio=2"}
 
 
 def _x265_levels(picture: Picture) -> list[str]:

@@ -1,36 +1,43 @@
 """Telling where little moves, as in slides or on a screen, from the sizes of the source's packets."""
 
-from bisect import bisect_left, bisect_right
+import math
+from bisect import bisect_right
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from fractions import Fraction
 
-from rushes.media.timeline import Lane
+from rushes.media.timeline import Lane, Placed
 from rushes.model.plan import Picture
 
-_PIXELS_A_BYTE = 2048  # one bit for each macroblock; a smaller packet says little but "as before"
-_BUSY = Fraction(1, 4)  # of a still stretch's frames, fewer than this have a larger packet
+_PIXELS_A_BYTE = 2048  # one bit for each macroblock of each frame says little more than "as before"
+_QUIET = Fraction(2, 3)  # of a still stretch's seconds, at least so many spend less
 
 
 def stillness(lane: Lane, picture: Picture, origin: Fraction, rate: Fraction) -> Callable[[int, int], bool]:
-    """Gives a function that says whether the output is still from one frame up to another."""
-    busy, time_base = _busy_times(lane, picture.width * picture.height // _PIXELS_A_BYTE), lane.packets.stream.time_base
+    """Gives a function that says whether the output is still from one frame up to another.
+
+    It goes by whole seconds, since a newer codec puts nearly all of a slow movement into every 32nd frame.
+    """
+    spent, little = _bytes_by_second(lane, float(origin)), picture.width * picture.height * float(rate) / _PIXELS_A_BYTE
 
     def is_still(first: int, end: int) -> bool:
-        before, until = (bisect_left(busy, (origin + frame / rate) / time_base) for frame in (first, end))
-        return until - before < (end - first) * _BUSY
+        seconds = range(math.floor(first / rate), math.ceil(end / rate))
+        return sum(spent[second] < little for second in seconds) >= _QUIET * len(seconds)
 
     return is_still
 
 
-def _busy_times(lane: Lane, quiet_size: int) -> list[int]:
-    """In the stream's ticks, with its jumps closed."""
-    runs = [
-        sorted(time for time, size in zip(run.pts, run.sizes, strict=True) if size > quiet_size)
-        for run in lane.packets.runs
-    ]
-    found = []
+def _bytes_by_second(lane: Lane, origin: float) -> Counter[int]:
+    """A lone keyframe is left out: it is large whether or not anything has changed."""
+    spent, tick = Counter[int](), float(lane.packets.stream.time_base)
+    epochs: dict[int, list[Placed]] = defaultdict(list)
     for placed in lane.runs:
-        times = runs[placed.epoch]
-        inside = times[bisect_left(times, placed.times[0]) : bisect_right(times, placed.times[-1])]
-        found += [time + placed.shift for time in inside]
-    return sorted(found)
+        epochs[placed.epoch].append(placed)
+    for epoch, stretches in epochs.items():
+        run, later_starts = lane.packets.runs[epoch], [placed.times[0] for placed in stretches[1:]]
+        keys = {key.packet for key in run.keys}
+        for number, (time, size) in enumerate(zip(run.pts, run.sizes, strict=True)):
+            if number not in keys or number - 1 in keys:
+                shift = stretches[bisect_right(later_starts, time)].shift
+                spent[math.floor((time + shift) * tick - origin)] += size
+    return spent

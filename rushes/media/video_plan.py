@@ -75,7 +75,7 @@ def plan_video(survey: Survey, heard: list[Lane], profile: Profile, cuts: tiling
     lead = 3 if picture.interlaced or packets.lacks_pts else 0
     chunks = tiling.chunks_at(edges, boundaries, rate, _keyframes(lane, survey.probe.container, origin), lead)
     chunks = tuple(chunk.replace(still=is_still(boundaries[chunk.first], boundaries[chunk.last])) for chunk in chunks)
-    if survey.whole and len(chunks) == 1:  # no other chunk will fill the cores
+    if survey.whole and len(chunks) == 1 and not chunks[0].still:  # no other chunk will fill the cores
         chunks = (chunks[0].replace(threads=min(2, cuts.slots)),)
     if boundaries[1] > longest * _QUICK and not (brief or cuts.alone or spec.chunk_seconds or spec.scores):
         chunks = tiling.low_rung_first(chunks, rungs)

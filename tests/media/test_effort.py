@@ -15,6 +15,7 @@ from tests.support.tools import ffprobe
 SECONDS = {"segment_seconds": 1, "chunk_seconds": 1, "passthrough": False}
 SHARED = {"rungs": [180, 120, 90], "preset": "medium", "shared_analysis": True, "passthrough": False}
 BT709 = ",setparams=colorspace=bt709"  # so that no colours are converted
+BURST = ",noise=alls=80:allf=t:enable='gte(t,3)'"
 NOISY_FROM_2_S = ",noise=alls=60:allf=t:enable='gte(t,2)'"
 
 
@@ -25,7 +26,7 @@ def followers(monkeypatch):
 
     async def watched(self, arguments, **options):
         if "180p.mp4" in arguments:
-            seen.append(any("pass=3:stats=180p" in word for word in arguments))
+            seen.append(any("pass=2:stats=180p" in word for word in arguments))
         return await run(self, arguments, **options)
 
     monkeypatch.setattr(Runner, "run", watched)
@@ -49,6 +50,15 @@ async def test_still_and_moving_chunks_make_one_rung(make, transcode, name):
     result = await transcode(source, video=SECONDS | {"rungs": [720]})
     assert [chunk.still for chunk in result.plan.video.chunks] == [False, True, True, False]
     assert decibels(result.rungs[0], source) > 45
+
+
+async def test_a_burst_in_a_still_chunk_keeps_to_the_cap(make, transcode):
+    source = make("a.mp4", numbered(10, 4, ",trim=end_frame=1,loop=39:1,setpts=N/10/TB,scale=1280:720" + BURST), X264)
+    rungs = [{"size": 360, "max_kbps": 200}]
+    result = await transcode(source, video={"rungs": rungs, "passthrough": False})
+    assert [chunk.still for chunk in result.plan.video.chunks] == [True]
+    assert len(burst := sizes(result.rungs[0])[29:]) == 11
+    assert 8 * sum(burst) <= 200_000 * (1.1 + 2)  # its seconds, and the buffer's two
 
 
 @pytest.mark.parametrize(("preset", "rate"), [("veryfast", 60), ("medium", 25), ("slower", 5)])

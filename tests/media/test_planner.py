@@ -19,11 +19,11 @@ RATES = st.sampled_from([Fraction(n * 1000, 1001) for n in (24, 30, 60)]) | st.f
 CLOCKS = st.sampled_from([Fraction(1, 1000), Fraction(1, 90000), Fraction(1, 600)])
 
 
-def planned(ticks, keys, clock, slots=3, height=360, size=9999, **video):
+def planned(ticks, keys, clock, slots=3, height=360, sizes=(9999,), **video):
     stream = Stream(index=0, codec_type="video", codec_name="h264", time_base=clock)
     packets = Packets(stream)
     for number, tick in enumerate(ticks):
-        packets.add(tick, tick, 0, size, 100 + number, b"K" if number == 0 or number in keys else b"_")
+        packets.add(tick, tick, 0, sizes[number % len(sizes)], 100, b"K" if number == 0 or number in keys else b"_")
     probe = Probe(format={"format_name": "mov"}, streams=[stream])
     survey = Survey(probe, {0: packets}, stream, None, [Frame(width=height * 16 // 9, height=height)], 0)
     return make_plan(survey, Profile(video=video), (), "", Cuts(slots=slots))
@@ -88,12 +88,26 @@ def test_a_brief_title_is_one_wave_of_chunks_and_a_sole_chunk_has_two_threads(se
         ({"height": 720}, (3, ())),
         ({"height": 720, "preset": "medium"}, (1, ("360p",))),
         ({"height": 1080}, (1, ("360p",))),
-        ({"height": 1080, "size": 100}, (3, ())),
+        ({"height": 1080, "sizes": [100]}, (3, ())),
     ],
 )
 def test_on_two_cores_a_cheap_title_is_one_chunk_and_a_costly_one_opens_with_its_low_rung(source, opening):
     first = planned(range(250), set(), Fraction(1, 25), slots=2, **source).video.chunks[0]
     assert (first.last, first.only) == opening
+
+
+@pytest.mark.parametrize(
+    ("sizes", "keys", "still"),
+    [
+        ([90_000, *[50] * 24], range(0, 250, 25), True),  # a keyframe each second
+        ([*[50] * 99, 90_000], (), True),  # a slide every four
+        ([*[20] * 31, 20_000], (), False),  # slow movement in a deep pyramid of B-frames
+        ([20_000], range(250), False),  # nothing but keyframes
+    ],
+)
+def test_stillness_goes_by_what_most_seconds_spend(sizes, keys, still):
+    (chunk,) = planned(range(250), set(keys), Fraction(1, 25), height=720, sizes=sizes, chunk_seconds=12).video.chunks
+    assert chunk.still == still
 
 
 @given(width=st.integers(16, 8192), height=st.integers(16, 8192), sizes=st.sets(st.integers(64, 4320), min_size=1))
