@@ -136,7 +136,7 @@ def crf_for(scores, wanted):
     crfs = [crfs[0], (beyond or crfs[1:])[0]]  # one on each side, if there is
     near, far, goal = np.log([max(0.05, ceiling - score) for score in (*map(scores.get, crfs), wanted)])
     slope = max(0.01, (far - near) / (crfs[1] - crfs[0]))
-    return round(float(np.clip(crfs[0] + (goal - near) / slope, 12, 35)), 1)
+    return round(float(np.clip(crfs[0] + (goal - near) / slope, 6, 35)), 1)
 
 
 def steadied(ours, again, theirs, theirs_again):

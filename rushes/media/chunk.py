@@ -95,8 +95,8 @@ async def _encode(
             raise _FramesMissing
         rungs.remove(leader)
         short_cuts = {rung: await asyncio.to_thread(analysis.following, rung) for rung in x264 if analysis.suits(rung)}
-    elif chunk.still and spec.preset == "superfast":
-        short_cuts = {rung: still_options(rung, spec) for rung in x264}
+    elif chunk.stillness and spec.preset == "superfast":
+        short_cuts = {rung: still_options(rung, spec, chunk.stillness) for rung in x264}
     tail = await run(rungs, {rung: options | cap.watched(rung) for rung, options in short_cuts.items()}, frames)
     over = [rung for rung in short_cuts if not cap.was_kept(rung, video.rate, runner.folder)]
     return await run(over, {}) if over else tail

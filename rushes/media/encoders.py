@@ -1,5 +1,6 @@
 """Each encoder's options. Every chunk of a rung must come out with the same init segment."""
 
+import math
 from typing import Any
 
 from rushes.media import cap, gpu
@@ -17,7 +18,8 @@ _SUPERFAST = (
     ":deadzone-inter=8:deadzone-intra=8"
 )
 _SUPERFAST_CRF = 2  # the narrow dead zones keep more detail, so a CRF this much higher gives the same quality
-_STILL_QP = 3  # above the CRF, for the same quality
+# Few macroblocks of a still picture are coded at all, so those can have care. A change lasts as a keyframe does.
+_STILL = "subme=0:partitions=i8x8,i4x4:trellis=1:ipratio=1:pbratio=2.5"
 
 
 def crf_of(rung: Rung, spec: Video) -> float:
@@ -33,7 +35,7 @@ def encoder_options(rung: Rung, video: VideoPlan, spec: Video) -> dict[str, Any]
     if rung.codec == "h264":
         # stitchable keeps the headers from depending on the content.
         tuned = spec.preset == "superfast"
-        tuning = ["stitchable=1:scenecut=0:aq-strength=0.6", _SUPERFAST * tuned, "bframes=0" * (not video.delay)]
+        tuning = ["stitchable=1:scenecut=0:aq-strength=0.6", "bframes=0" * (not video.delay)]
         return {
             **capped,
             "c:v": "libx264",
@@ -43,6 +45,7 @@ def encoder_options(rung: Rung, video: VideoPlan, spec: Video) -> dict[str, Any]
             "level": rung.level,
             "forced-idr": 1,
             "x264-params": ":".join(filter(None, tuning)),
+            **({"x264opts": _SUPERFAST} if tuned else {}),
         }
     if rung.codec == "hevc":
         tuning = [
@@ -67,12 +70,14 @@ def encoder_options(rung: Rung, video: VideoPlan, spec: Video) -> dict[str, Any]
     }
 
 
-def still_options(rung: Rung, spec: Video) -> dict[str, Any]:
+def still_options(rung: Rung, spec: Video, stillness: int) -> dict[str, Any]:
     """For a still chunk, over superfast's. The headers stay the same, so the chunks of one rung can differ in this.
 
-    The tree would find that nearly every macroblock lasts. A fixed quantiser says so without any analysis.
+    The tree would find that nearly every macroblock lasts, and make it finer the longer it does. A fixed quantiser
+    does the same without any analysis.
     """
-    return {"crf": -1, "qp": int(crf_of(rung, spec) + _STILL_QP), "x264opts": "subme=0:ipratio=1.6:pbratio=2"}
+    quantiser = max(1, math.ceil(crf_of(rung, spec)) - stillness)
+    return {"crf": -1, "qp": quantiser, "x264opts": f"{_SUPERFAST}:{_STILL}"}
 
 
 def _x265_levels(picture: Picture) -> list[str]:

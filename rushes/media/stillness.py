@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from fractions import Fraction
+from statistics import median_low
 
 from rushes.media.timeline import Lane, Placed
 from rushes.model.plan import Picture
@@ -13,18 +14,20 @@ _PIXELS_A_BYTE = 2048  # one bit for each macroblock of each frame says little m
 _QUIET = Fraction(2, 3)  # of a still stretch's seconds, at least so many spend less
 
 
-def stillness(lane: Lane, picture: Picture, origin: Fraction, rate: Fraction) -> Callable[[int, int], bool]:
-    """Gives a function that says whether the output is still from one frame up to another.
+def stillness_of(lane: Lane, picture: Picture, origin: Fraction, rate: Fraction) -> Callable[[int, int], int]:
+    """Gives a function that grades the output between two frames: 0 if it moves, and up to 3 if it is frozen.
 
     It goes by whole seconds, since a newer codec puts nearly all of a slow movement into every 32nd frame.
     """
     spent, little = _bytes_by_second(lane, float(origin)), picture.width * picture.height * float(rate) / _PIXELS_A_BYTE
 
-    def is_still(first: int, end: int) -> bool:
-        seconds = range(math.floor(first / rate), math.ceil(end / rate))
-        return sum(spent[second] < little for second in seconds) >= _QUIET * len(seconds)
+    def grade(first: int, end: int) -> int:
+        seconds = sorted(spent[second] for second in range(math.floor(first / rate), math.ceil(end / rate)))
+        if seconds[math.ceil(len(seconds) * _QUIET) - 1] >= little:
+            return 0
+        return sum(median_low(seconds) < little / share for share in (1, 2, 4))
 
-    return is_still
+    return grade
 
 
 def _bytes_by_second(lane: Lane, origin: float) -> Counter[int]:

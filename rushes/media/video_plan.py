@@ -10,7 +10,7 @@ from rushes.media.ladder import build_ladder
 from rushes.media.passthrough import keyframe_boundaries
 from rushes.media.picture import describe
 from rushes.media.rate import WINDOW, choose_grid
-from rushes.media.stillness import stillness
+from rushes.media.stillness import stillness_of
 from rushes.media.survey import Survey
 from rushes.media.timeline import Lane, close_jumps, lane_of, trimmed
 from rushes.model.errors import Code, RushesError
@@ -65,17 +65,17 @@ def plan_video(survey: Survey, heard: list[Lane], profile: Profile, cuts: tiling
         settled = latest[-_REORDERED:][0] * time_base
         ready = min(frames - 1, math.floor((min(settled, last_time - UNSETTLED) - origin) * rate))
     longest = Fraction(spec.chunk_seconds or tiling.longest_chunk(picture, rungs, rate, spec.preset, cuts.idle)) * rate
-    is_still = stillness(lane, picture, origin, rate)
+    stillness = stillness_of(lane, picture, origin, rate)
     # A still picture costs about half as much.
-    brief = survey.whole and not spec.chunk_seconds and frames <= longest * _BRIEF * (1 + is_still(0, frames))
+    brief = survey.whole and not spec.chunk_seconds and frames <= longest * _BRIEF * (2 if stillness(0, frames) else 1)
     edges = tiling.chunk_edges(boundaries, ready, longest, bool(spec.chunk_seconds), cuts)
     if brief and cuts.slots <= _CORES_OF_ONE and len(cuts.chunks) == 1:  # starting x264 has its price
         edges = [0, edges[-1]]
     # The deinterlacer looks at the frame before. Without pts, a keyframe's time is known only roughly.
     lead = 3 if picture.interlaced or packets.lacks_pts else 0
     chunks = tiling.chunks_at(edges, boundaries, rate, _keyframes(lane, survey.probe.container, origin), lead)
-    chunks = tuple(chunk.replace(still=is_still(boundaries[chunk.first], boundaries[chunk.last])) for chunk in chunks)
-    if survey.whole and len(chunks) == 1 and not chunks[0].still:  # no other chunk will fill the cores
+    chunks = tuple(c.replace(stillness=stillness(boundaries[c.first], boundaries[c.last])) for c in chunks)
+    if survey.whole and len(chunks) == 1 and not chunks[0].stillness:  # no other chunk will fill the cores
         chunks = (chunks[0].replace(threads=min(2, cuts.slots)),)
     if boundaries[1] > longest * _QUICK and not (brief or cuts.alone or spec.chunk_seconds or spec.scores):
         chunks = tiling.low_rung_first(chunks, rungs)

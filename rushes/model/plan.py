@@ -55,7 +55,7 @@ class Chunk(Model):
     last: int
     only: tuple[str, ...] = ()  # its rungs, if not all
     threads: int = 1  # for x264 on its largest rung
-    still: bool = False  # little moves in it
+    stillness: int = 0  # from 1, if little moves in it, to 3
     seeks: tuple[Seek, ...]  # the cheapest first; the others serve when a keyframe is not what it claims
 
 

@@ -44,11 +44,11 @@ def sizes(rung):
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.ts"])
 async def test_still_and_moving_chunks_make_one_rung(make, transcode, name):
-    """The picture stands still in the second and the third second."""
-    picture = pattern("1280x720", 10, 2, f",loop=20:1:10,setpts=N/10/TB{BT709}")
+    """The picture stands still from just before the second second until the fourth."""
+    picture = pattern("1280x720", 10, 1.5, f",loop=25:1:5,setpts=N/10/TB{BT709}")
     source = make(name, picture, X264, "-x264-params keyint=100:scenecut=0")
     result = await transcode(source, video=SECONDS | {"rungs": [720]})
-    assert [chunk.still for chunk in result.plan.video.chunks] == [False, True, True, False]
+    assert [bool(chunk.stillness) for chunk in result.plan.video.chunks] == [False, True, True, False]
     assert decibels(result.rungs[0], source) > 45
 
 
@@ -56,7 +56,7 @@ async def test_a_burst_in_a_still_chunk_keeps_to_the_cap(make, transcode):
     source = make("a.mp4", numbered(10, 4, ",trim=end_frame=1,loop=39:1,setpts=N/10/TB,scale=1280:720" + BURST), X264)
     rungs = [{"size": 360, "max_kbps": 200}]
     result = await transcode(source, video={"rungs": rungs, "passthrough": False})
-    assert [chunk.still for chunk in result.plan.video.chunks] == [True]
+    assert [chunk.stillness for chunk in result.plan.video.chunks] == [3]
     assert len(burst := sizes(result.rungs[0])[29:]) == 11
     assert 8 * sum(burst) <= 200_000 * (1.1 + 2)  # its seconds, and the buffer's two
 

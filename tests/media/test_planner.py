@@ -97,17 +97,18 @@ def test_on_two_cores_a_cheap_title_is_one_chunk_and_a_costly_one_opens_with_its
 
 
 @pytest.mark.parametrize(
-    ("sizes", "keys", "still"),
+    ("sizes", "keys", "stillness"),
     [
-        ([90_000, *[50] * 24], range(0, 250, 25), True),  # a keyframe each second
-        ([*[50] * 99, 90_000], (), True),  # a slide every four
-        ([*[20] * 31, 20_000], (), False),  # slow movement in a deep pyramid of B-frames
-        ([20_000], range(250), False),  # nothing but keyframes
+        ([90_000, *[50] * 24], range(0, 250, 25), 3),  # a keyframe each second
+        ([*[50] * 99, 90_000], (), 3),  # a slide every four
+        ([300], (), 1),  # a pointer that moves
+        ([*[20] * 31, 20_000], (), 0),  # slow movement in a deep pyramid of B-frames
+        ([20_000], range(250), 0),  # nothing but keyframes
     ],
 )
-def test_stillness_goes_by_what_most_seconds_spend(sizes, keys, still):
+def test_stillness_goes_by_what_most_seconds_spend(sizes, keys, stillness):
     (chunk,) = planned(range(250), set(keys), Fraction(1, 25), height=720, sizes=sizes, chunk_seconds=12).video.chunks
-    assert chunk.still == still
+    assert chunk.stillness == stillness
 
 
 @given(width=st.integers(16, 8192), height=st.integers(16, 8192), sizes=st.sets(st.integers(64, 4320), min_size=1))
