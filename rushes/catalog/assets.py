@@ -19,6 +19,7 @@ _DELETED = "deleted"  # in the state column, so that no list or count finds it
 _SHOWN = (assets.c.record, assets.c.external_id, assets.c.metadata)
 _ONE = assets.c.id == bindparam("asset_id")
 _GET, _LOAD = select(*_SHOWN).where(_ONE), select(assets.c.record, assets.c.job).where(_ONE)
+_VERSION = select(assets.c.version).where(_ONE)
 _KEYS_AT_ONCE = 500
 
 
@@ -110,6 +111,9 @@ class Assets:
 
     async def get(self, asset_id: str) -> Asset:
         return _shown(await self._row(_GET, asset_id))
+
+    async def version(self, asset_id: str) -> int:
+        return int((await self._row(_VERSION, asset_id)).version)
 
     async def load(self, asset_id: str) -> Save:
         """What the workflow starts from: without the caller's own data."""

@@ -78,7 +78,7 @@ class Views:
         looks = math.ceil(period / max(_GLANCE_SECONDS, seconds_away / 30))
         for left in reversed(range(looks)):
             await asyncio.sleep(period / looks)
-            if left and (await self.catalog.assets.get(asset.id)).version != asset.version:
+            if left and await self.catalog.assets.version(asset.id) != asset.version:
                 return
 
     async def usage(self, caller: Caller) -> Usage:

@@ -23,6 +23,7 @@ _OVERHANG = Fraction(1, 10)
 UNSETTLED, _REORDERED = Fraction(3, 2), 17
 # Of a full chunk's cost. On two cores, such a title is done within three seconds, and such a first segment in one.
 _BRIEF, _QUICK = Fraction(3, 5), Fraction(1, 6)
+_STILL = Fraction(1, 2)  # of a moving picture's cost, at most
 _CORES_OF_ONE = 2  # that one ffmpeg can fill, with a thread each for the decoder, the filters and every rung
 
 
@@ -66,8 +67,11 @@ def plan_video(survey: Survey, heard: list[Lane], profile: Profile, cuts: tiling
         ready = min(frames - 1, math.floor((min(settled, last_time - UNSETTLED) - origin) * rate))
     longest = Fraction(spec.chunk_seconds or tiling.longest_chunk(picture, rungs, rate, spec.preset, cuts.idle)) * rate
     stillness = stillness_of(lane, picture, origin, rate)
-    # A still picture costs about half as much.
-    brief = survey.whole and not spec.chunk_seconds and frames <= longest * _BRIEF * (2 if stillness(0, frames) else 1)
+
+    def cost_until(frame: int) -> Fraction:
+        return frame / longest * (_STILL if stillness(0, frame) else 1)
+
+    brief = survey.whole and not spec.chunk_seconds and cost_until(frames) <= _BRIEF
     edges = tiling.chunk_edges(boundaries, ready, longest, bool(spec.chunk_seconds), cuts)
     if brief and cuts.slots <= _CORES_OF_ONE and len(cuts.chunks) == 1:  # starting x264 has its price
         edges = [0, edges[-1]]
@@ -77,7 +81,7 @@ def plan_video(survey: Survey, heard: list[Lane], profile: Profile, cuts: tiling
     chunks = tuple(c.replace(stillness=stillness(boundaries[c.first], boundaries[c.last])) for c in chunks)
     if survey.whole and len(chunks) == 1 and not chunks[0].stillness:  # no other chunk will fill the cores
         chunks = (chunks[0].replace(threads=min(2, cuts.slots)),)
-    if boundaries[1] > longest * _QUICK and not (brief or cuts.alone or spec.chunk_seconds or spec.scores):
+    if cost_until(boundaries[1]) > _QUICK and not (brief or cuts.alone or spec.chunk_seconds or spec.scores):
         chunks = tiling.low_rung_first(chunks, rungs)
     return Timeline(spans=spans, origin=origin, duration=frames / rate), VideoPlan(
         feed=lane.feed(survey.probe.selector(survey.video)),
