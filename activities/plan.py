@@ -99,6 +99,8 @@ class PlanActivities:
         if planning.plain and job.profile.video:
             job = job.replace(profile=job.profile.replace(video=job.profile.video.replace(passthrough=False)))
         with self._shop.runner(job.policy.stall_seconds) as runner:
+            # Indexing a long source takes seconds, and only its opening has been begun.
+            runner.gives_way = bool(planning.started and like and like.video and len(like.video.chunks) == 1)
             found = await survey(runner, await ahead.open_source(stored, whole), job.profile.video, whole, count)
         wanted = not planning.plain and job.profile.video and job.profile.video.queue == "gpu"
         cards = await self._roster.members(Queue.GPU) if self._roster and wanted else []

@@ -13,7 +13,7 @@ from rushes.model import names
 from rushes.model.asset import Act, Asset, Decision, Event, Problem
 from rushes.model.errors import Code
 from rushes.model.job import Amend, Answer, Job, Remark, Retry, Revise, Schedule
-from rushes.model.state import AT_REST, BUSY, State
+from rushes.model.state import AT_REST, State
 from workflows import revising
 from workflows.driver import Driver
 from workflows.record import event
@@ -59,7 +59,7 @@ class AssetWorkflow(Driver):
     @workflow.query(name=names.STATUS_QUERY)
     def status(self) -> Asset:
         asset, window = self._record.asset, self._lifecycle.transcode and self._lifecycle.transcode.window
-        return asset.replace(progress=window.done) if window and asset.state in BUSY else asset
+        return asset.replace(progress=window.done) if window else asset
 
     # People type these inputs by hand. Taken raw, a malformed one is recorded instead of being dropped.
     @workflow.signal(name=names.APPROVE_SIGNAL)

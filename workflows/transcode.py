@@ -39,20 +39,24 @@ class Transcode:
     async def run(self) -> Outline:
         """Returns the outline of the plan whose tasks are all done."""
         workflow.upsert_memo({PROGRESS_MEMO: 0})  # an attempt that failed has left its own
+        try:
+            outline = await self._encode_somehow()
+            assert self.window
+            await self.window.run(_items(outline.finish))
+        finally:
+            self.window = None
+        workflow.upsert_memo({PROGRESS_MEMO: 0})
+        return outline
+
+    async def _encode_somehow(self) -> Outline:
         ahead = [self._ahead()]
         while True:
             try:
-                outline = await self._encode_all(*ahead)
-                break
+                return await self._encode_all(*ahead)
             except FailureError as error:
                 if not await self._falls_back(problem_of(error)):
                     raise
                 ahead = []
-        assert self.window
-        await self.window.run(_items(outline.finish))
-        self.window = None
-        workflow.upsert_memo({PROGRESS_MEMO: 0})
-        return outline
 
     async def _falls_back(self, problem: Problem) -> bool:
         """To a new plan, so that no rung mixes encoders."""

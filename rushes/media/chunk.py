@@ -35,6 +35,7 @@ async def encode_chunk(
     assert plan.video
     video, chunk = plan.video, plan.video.chunks[index]
     first, end = video.boundaries[chunk.first], video.boundaries[chunk.last]
+    runner.gives_way = index > 0
     await tonemap.write_table(runner.folder, video.picture)
     span = f"{float(first / video.rate):.1f} s and {float(end / video.rate):.1f} s"
     tail: list[str] = []

@@ -8,7 +8,7 @@ import re
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager, closing
+from contextlib import AbstractAsyncContextManager, closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -28,6 +28,7 @@ _DAMAGE = re.compile(rb"Error submitting packet to decoder|Decoding error")
 _NO_SPACE = os.strerror(errno.ENOSPC)
 _CPU_TIME = re.compile(rb"bench: utime=([\d.]+)s stime=([\d.]+)s")
 _TOO_MANY_DECODING_ERRORS = 69
+_NICENESS = 10
 _CARDS = {name: os.environ[name] for name in ["CUDA_VISIBLE_DEVICES"] if name in os.environ}
 
 
@@ -49,6 +50,7 @@ class Runner:
     stall_seconds: float = 120
     on_progress: Callable[[float], None] = lambda fraction: None
     metered: bool = False  # it adds up ffmpeg's CPU time, for which ffmpeg must say more than warnings
+    gives_way: bool = field(default=False, init=False)  # to the work that a reviewer is waiting for
     cpu_seconds: float = field(default=0, init=False)
     met_damage: bool = field(default=False, init=False)  # in the last run, a decoder refused a packet
     _active_at: float = field(default=0, init=False)
@@ -115,10 +117,14 @@ class Runner:
                 stdin=lifeline.stdin,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.PIPE,
-                # A Ctrl-C must not reach it: it would end its output early, and cleanly.
-                start_new_session=True,
+                # A Ctrl-C must not reach it: it would end its output early, and cleanly. A session of its own
+                # would also get its own share of the CPU from Linux, however nice it is.
+                process_group=0,
             )
             lifeline.tie(process.pid)
+            if self.gives_way:  # its threads start later, and inherit this
+                with suppress(ProcessLookupError):
+                    os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0) + _NICENESS)
             attributes["process.command_line"] = shown
             ended = await self._follow(process, program.name, on_lines)
             attributes["process.exit.code"] = ended.status

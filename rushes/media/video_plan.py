@@ -79,8 +79,9 @@ def plan_video(survey: Survey, heard: list[Lane], profile: Profile, cuts: tiling
     lead = 3 if picture.interlaced or packets.lacks_pts else 0
     chunks = tiling.chunks_at(edges, boundaries, rate, _keyframes(lane, survey.probe.container, origin), lead)
     chunks = tuple(c.replace(stillness=stillness(boundaries[c.first], boundaries[c.last])) for c in chunks)
-    if survey.whole and len(chunks) == 1 and not chunks[0].stillness:  # no other chunk will fill the cores
-        chunks = (chunks[0].replace(threads=min(2, cuts.slots)),)
+    if survey.whole and len(chunks) == len(cuts.chunks) and not chunks[-1].stillness:
+        # All but the last have been begun, so no other will fill the cores.
+        chunks = (*chunks[:-1], chunks[-1].replace(threads=min(_CORES_OF_ONE, cuts.slots)))
     if cost_until(boundaries[1]) > _QUICK and not (brief or cuts.alone or spec.chunk_seconds or spec.scores):
         chunks = tiling.low_rung_first(chunks, rungs)
     return Timeline(spans=spans, origin=origin, duration=frames / rate), VideoPlan(

@@ -19,14 +19,14 @@ RATES = st.sampled_from([Fraction(n * 1000, 1001) for n in (24, 30, 60)]) | st.f
 CLOCKS = st.sampled_from([Fraction(1, 1000), Fraction(1, 90000), Fraction(1, 600)])
 
 
-def planned(ticks, keys, clock, slots=3, height=360, sizes=(9999,), **video):
+def planned(ticks, keys, clock, slots=3, height=360, sizes=(9999,), begun=(0,), **video):
     stream = Stream(index=0, codec_type="video", codec_name="h264", time_base=clock)
     packets = Packets(stream)
     for number, tick in enumerate(ticks):
         packets.add(tick, tick, 0, sizes[number % len(sizes)], 100, b"K" if number == 0 or number in keys else b"_")
     probe = Probe(format={"format_name": "mov"}, streams=[stream])
     survey = Survey(probe, {0: packets}, stream, None, [Frame(width=height * 16 // 9, height=height)], 0)
-    return make_plan(survey, Profile(video=video), (), "", Cuts(slots=slots))
+    return make_plan(survey, Profile(video=video), (), "", Cuts(slots, begun))
 
 
 def assert_tiled(plan, ticks, keys, clock):
@@ -109,6 +109,11 @@ def test_on_two_cores_a_cheap_title_is_one_chunk_and_a_costly_one_opens_with_its
 def test_stillness_goes_by_what_most_seconds_spend(sizes, keys, stillness):
     (chunk,) = planned(range(250), set(keys), Fraction(1, 25), height=720, sizes=sizes, chunk_seconds=12).video.chunks
     assert chunk.stillness == stillness
+
+
+def test_a_last_chunk_that_is_left_alone_has_two_threads():
+    chunks = planned(range(300), set(), Fraction(1, 25), begun=(0, 100, 200)).video.chunks
+    assert [chunk.threads for chunk in chunks] == [1, 1, 2]
 
 
 @given(width=st.integers(16, 8192), height=st.integers(16, 8192), sizes=st.sets(st.integers(64, 4320), min_size=1))

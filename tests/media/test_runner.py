@@ -1,3 +1,7 @@
+import asyncio
+import os
+
+import psutil
 import pytest
 
 from activities.workshop import Workshop
@@ -15,3 +19,19 @@ async def test_a_full_disk_is_named_and_not_blamed_on_the_source(tmp_path, write
         else:
             (runner.out / "full.wav").write_bytes(b"x")
     assert caught.value.code == "disk_full"
+
+
+@pytest.mark.parametrize("gives_way", [False, True])
+async def test_all_threads_of_an_ffmpeg_that_gives_way_are_nicer(tmp_path, gives_way):
+    begun = asyncio.Event()
+    with Workshop(None, tool(toolchain.FFMPEG), tmp_path, 1).runner(60) as runner:
+        runner.gives_way, runner.on_progress = gives_way, lambda _: begun.set()
+        running = asyncio.create_task(runner.run(["-re", "-f", "lavfi", "-i", "sine", "-f", "null", "-"], seconds=60))
+        await begun.wait()
+        (child,) = [child for child in psutil.Process().children() if child.cwd() == str(runner.folder)]
+        found = {os.getpriority(os.PRIO_PROCESS, thread.id) for thread in child.threads()}
+        session = os.getsid(child.pid), os.getpgid(child.pid)
+        running.cancel()
+        await asyncio.wait([running])
+    assert found == {min(19, os.nice(0) + 10 * gives_way)}
+    assert session == (os.getsid(0), child.pid)
