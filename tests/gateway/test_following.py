@@ -69,12 +69,12 @@ async def test_a_follower_of_a_long_recording_seldom_reads_the_catalog(stack, mo
     service, since = stack.service, datetime.now(UTC) - timedelta(hours=1)
     asset = (await stack.submit(1)).replace(state=State.INGESTING, state_since=since)
     monkeypatch.setattr(service, "_live", AsyncMock(side_effect=[asset.replace(notice=text) for text in "12"]))
-    monkeypatch.setattr(service, "_owned", AsyncMock())
+    monkeypatch.setattr(service, "owned", AsyncMock())
     monkeypatch.setattr(service, "catalog", catalog := AsyncMock())
-    catalog.assets.get.return_value = asset
+    catalog.assets.version.return_value = asset.version
     async with aclosing(service.follow(Caller(name="a", roles={"admin"}), asset.id)) as changes:
         assert [(await anext(changes)).notice for _ in range(2)] == ["1", "2"]
-    assert catalog.assets.get.await_count == 0
+    assert catalog.assets.version.await_count == 0
 
 
 async def test_bad_subtitles_in_a_folder_hold_back_only_their_source(cli, tmp_path):
