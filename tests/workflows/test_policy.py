@@ -92,7 +92,8 @@ async def test_approvers_must_be_distinct_and_a_slow_review_is_escalated(stack, 
 
 async def test_review_of_a_proxy_then_the_first_rungs_then_all(stack, own_clip):
     policy = {"review": {"when": "before"}, "publish": {"first_rungs": 120}}
-    proxy = await stack.in_review(own_clip, policy, profile={"video": {"rungs": [180, 120, 90]}})
+    video = {"rungs": [180, 120, 90], "preset": "veryfast", "shared_analysis": True}  # a proxy can have neither
+    proxy = await stack.in_review(own_clip, policy, profile={"video": video})
     assert (proxy.stage, proxy.facts.rungs) == ("proxy", ("90p",))
     assert await frames(proxy.preview["hls"]) == list(range(60))
     await stack.client.approve(proxy.id, proxy.revision)
