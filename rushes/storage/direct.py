@@ -67,6 +67,8 @@ class Direct:
     async def discard(self) -> None:
         if begun := await self._store.find(self._note, Multipart):
             await self._multipart("abort_multipart_upload", begun.upload_id)
+            # A gateway can have died after it began an earlier one, and before it noted that.
+            await self._store.abort_uploads(self._key.rpartition("/")[0], only=self._key)
         await self._store.delete([self._key, self._note])
 
     async def _landed(self, size: int) -> bool:

@@ -109,7 +109,7 @@ class S3Store(Store):
                 await self.call("abort_multipart_upload", key, UploadId=upload)
             raise
 
-    async def abort_uploads(self, folder: str) -> None:
+    async def abort_uploads(self, folder: str, only: str | None = None) -> None:
         query = {"Prefix": f"{self._full(folder)}/"}
         with errors(folder):
             while True:
@@ -121,8 +121,8 @@ class S3Store(Store):
                     log.warning("unfinished uploads stay: the store does not allow listing them", folder=folder)
                     return
                 for upload in page.get("Uploads", ()):
-                    key = upload["Key"].removeprefix(self._prefix)
-                    await self.multipart("abort_multipart_upload", key, upload["UploadId"])
+                    if (key := upload["Key"].removeprefix(self._prefix)) == (only or key):
+                        await self.multipart("abort_multipart_upload", key, upload["UploadId"])
                 if not page.get("IsTruncated"):
                     return
                 query |= {"KeyMarker": page.get("NextKeyMarker", ""), "UploadIdMarker": page["NextUploadIdMarker"]}

@@ -13,6 +13,7 @@ from rushes.client import NewAsset
 from rushes.model.config import S3Access
 from rushes.storage import layout
 from rushes.storage import s3 as s3_module
+from rushes.storage.leftovers import discard_upload
 from rushes.storage.source import Source
 from tests.support.stack import eventually, program, refusal, running_stack
 from tests.support.tools import CURL, tool
@@ -126,6 +127,17 @@ async def test_multipart_goes_on_with_the_parts_that_are_missing(stack, large):
         assert (await stack.http("PUT", part.url, None, data=large.read_bytes()[part.offset :][: part.size])).ok
     await stack.client.complete_upload(asset.id)
     assert await verified(stack, asset.id) == sha256(large)
+
+
+async def test_a_multipart_upload_that_was_never_noted_goes_with_the_one_that_was(stack, s3):
+    asset = await stack.submit(1, store="bucket")
+    store, keys = stack.service.stores.of(asset.id).private, [layout.incoming(asset.id, n) for n in (1, 10)]
+    for key in keys:
+        await store.call("create_multipart_upload", key)
+    await stack.client.direct_upload(asset.id, multipart=True)
+    await discard_upload(store, asset.id, 1)
+    left = s3.client.list_multipart_uploads(Bucket=stack.bucket)["Uploads"]
+    assert [each["Key"].rpartition("/")[2] for each in left if asset.id in each["Key"]] == ["10"]
 
 
 async def test_abandoned_uploads_expire_and_leave_nothing(stack, s3, clip):
