@@ -47,7 +47,7 @@ class Tidying:
         if (second := job.second_sweep) and second.sequence == begun.sequence:
             if second.at > began_at:
                 return second.at
-            record.job = job.replace(cleared=())
+            record.job = job.replace(cleared=(), second_sweep=None)
         elif begun.state != State.PUBLISHED or job.cleared:
             at = workflow.now() + timedelta(seconds=job.policy.second_sweep_seconds)
             record.job = job.replace(second_sweep=SecondSweep(sequence=begun.sequence, at=at))

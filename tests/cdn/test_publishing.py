@@ -13,6 +13,7 @@ from sqlalchemy import select
 from rushes.catalog.alarms import Alarms
 from rushes.catalog.schema import alarms
 from rushes.model.errors import Code, RushesError
+from rushes.model.names import WAKE_SIGNAL
 from rushes.model.profile import Profile
 from rushes.storage import layout, revisions
 from rushes.storage.edition import Edition
@@ -264,6 +265,8 @@ async def test_writes_that_land_after_the_end_are_swept_again(stack, clip, secon
     assert await anywhere(stack, asset) == []
     assert {(await get(stack, url))[0] for url in urls} == {404}
     assert await stack.service.stores.private.list(layout.asset(asset.id)) == kept
+    await stack.service.runs.signal(asset, WAKE_SIGNAL)  # as for a retention rule, whose sweep has its own second
+    await eventually(lambda: alarm(stack, asset))
 
 
 async def test_a_second_sweep_spares_what_was_published_since(stack, clip, second_sweep):
