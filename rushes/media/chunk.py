@@ -2,7 +2,6 @@
 
 import asyncio
 import shutil
-from collections.abc import Callable
 from contextlib import AsyncExitStack
 from fractions import Fraction
 from functools import partial
@@ -10,11 +9,10 @@ from itertools import pairwise
 
 import structlog
 
-from rushes.media import cap, cmaf, storyboard, tonemap
-from rushes.media.analysis import Analysis, is_worth_sharing
-from rushes.media.chunk_command import Overrides, command, open_picture, pictures_of
-from rushes.media.encoders import still_options
+from rushes.media import cmaf, storyboard, tonemap
+from rushes.media.chunk_command import command, open_picture, pictures_of
 from rushes.media.inputs import SEEK_BY_BYTES
+from rushes.media.passes import FramesMissing, encode_rungs
 from rushes.media.reader import Excerpt, Readable
 from rushes.media.runner import Refused, Runner
 from rushes.media.scores import score
@@ -23,10 +21,6 @@ from rushes.model.plan import Chunk, Plan, Rung, VideoPlan
 from rushes.model.revision import Product, Track
 
 log = structlog.get_logger()
-
-
-class _FramesMissing(Exception):
-    pass
 
 
 async def encode_chunk(
@@ -49,12 +43,13 @@ async def encode_chunk(
             shutil.rmtree(runner.out)
             (runner.out / "storyboard").mkdir(parents=True)
             try:
-                tail = await _encode(runner, plan, chunk, partial(command, plan, seek, url, image))
+                tail = await encode_rungs(runner, plan, chunk, partial(command, plan, seek, url, image))
                 tracks = [await asyncio.to_thread(_prove, runner, video, chunk, rung) for rung in video.rungs_of(chunk)]
-            except (Refused, _FramesMissing) as error:
+            except (Refused, FramesMissing) as error:
                 # From a bad starting point nothing may decode at all, which ffmpeg takes for a failure.
                 if seek is chunk.seeks[-1] and isinstance(error, Refused):
                     raise
+                tail = list(error.log) or tail
                 log.warning("frames missing from this starting point", seek=seek.model_dump(mode="json"))
                 continue
             # A capture begins wherever it was switched on, and that is no damage.
@@ -72,43 +67,12 @@ async def encode_chunk(
     raise RushesError(Code.UNDECODABLE, f"Some of the picture between {span} cannot be decoded.", tail)
 
 
-async def _encode(
-    runner: Runner, plan: Plan, chunk: Chunk, command_for: Callable[[Chunk, Overrides], list[str]]
-) -> list[str]:
-    """As a rule, one ffmpeg makes all its rungs. Returns ffmpeg's last lines.
-
-    A rung can take a short cut that has no cap. If it turns out to need one, it is encoded again.
-    """
-    assert plan.video and plan.profile.video
-    video, spec, rungs = plan.video, plan.profile.video, plan.video.rungs_of(chunk)
-    frames = video.boundaries[chunk.last] - video.boundaries[chunk.first]
-    x264 = [rung for rung in rungs if rung.codec == "h264" and not rung.copied and video.device != "nvenc"]
-
-    async def run(some: list[Rung], overrides: Overrides, counted: int = 0) -> list[str]:
-        only = tuple(rung.name for rung in some)
-        return await runner.run(command_for(chunk.replace(only=only), overrides), frames=counted)
-
-    short_cuts = {}
-    if spec.shared_analysis and is_worth_sharing(video.picture, x264[:-1]):
-        analysis = Analysis(runner.folder, leader := x264.pop(), video.rate, spec)
-        await run([leader], {leader: analysis.leading()})
-        if len(analysis.frames) != frames:
-            raise _FramesMissing
-        rungs.remove(leader)
-        short_cuts = {rung: await asyncio.to_thread(analysis.following, rung) for rung in x264 if analysis.suits(rung)}
-    elif chunk.stillness and spec.preset == "superfast":
-        short_cuts = {rung: still_options(rung, spec, chunk.stillness) for rung in x264}
-    tail = await run(rungs, {rung: options | cap.watched(rung) for rung, options in short_cuts.items()}, frames)
-    over = [rung for rung in short_cuts if not cap.was_kept(rung, video.rate, runner.folder)]
-    return await run(over, {}) if over else tail
-
-
 def _prove(runner: Runner, video: VideoPlan, chunk: Chunk, rung: Rung) -> Track:
     edges = video.boundaries[chunk.first : chunk.last + 1]
     path, lengths = runner.folder / f"{rung.name}.mp4", [b - a for a, b in pairwise(edges)]
     track, fragments = cmaf.split(path, runner.out / rung.name, chunk.first + 1, lengths)
     if sum(fragment.samples for fragment in fragments) < sum(lengths):
-        raise _FramesMissing
+        raise FramesMissing([])
     tick = Fraction(track.timescale) / video.rate
     if fragments != [cmaf.Fragment(b - a, int(a * tick), int((b - 1) * tick), True) for a, b in pairwise(edges)]:
         raise RushesError(Code.BAD_OUTPUT, f"The {rung.name} segments from frame {edges[0]} are off the grid.")
