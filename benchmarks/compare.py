@@ -31,7 +31,7 @@ from tests.support.tools import ffprobe
 PEERS = {"peertube": peers.peertube, "medium": peers.medium, "shaka": peers.shaka}
 PROFILES = ("fast", "efficient")
 PROBE_CRF, MATCHING_TRIES = 18, 6
-SHORT = 12  # seconds
+SHORT = 30  # seconds
 
 
 @dataclass

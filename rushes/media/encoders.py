@@ -19,7 +19,8 @@ _SUPERFAST = (
 )
 _SUPERFAST_CRF = 2  # the narrow dead zones keep more detail, so a CRF this much higher gives the same quality
 # Few macroblocks of a still picture are coded at all, so those can have care. A change lasts as a keyframe does.
-_STILL = "subme=0:partitions=i8x8,i4x4:trellis=1:ipratio=1:pbratio=2.5"
+_STILL = "subme=0:partitions=i8x8,i4x4:ipratio=1:pbratio=2.5"
+_TRELLIS_FROM = 16  # a finer quantiser leaves so many coefficients that weighing them is dear
 
 
 def crf_of(rung: Rung, spec: Video) -> float:
@@ -77,7 +78,7 @@ def still_options(rung: Rung, spec: Video, stillness: int) -> dict[str, Any]:
     does the same without any analysis.
     """
     quantiser = max(1, math.ceil(crf_of(rung, spec)) - stillness)
-    return {"crf": -1, "qp": quantiser, "x264opts": f"{_SUPERFAST}:{_STILL}"}
+    return {"crf": -1, "qp": quantiser, "x264opts": f"{_SUPERFAST}:{_STILL}:trellis={int(quantiser >= _TRELLIS_FROM)}"}
 
 
 def _x265_levels(picture: Picture) -> list[str]:

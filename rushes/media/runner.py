@@ -5,6 +5,7 @@ import errno
 import functools
 import os
 import re
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -122,9 +123,7 @@ class Runner:
                 process_group=0,
             )
             lifeline.tie(process.pid)
-            if self.gives_way:  # its threads start later, and inherit this
-                with suppress(ProcessLookupError):
-                    os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0) + _NICENESS)
+            _schedule(process.pid, self.gives_way)
             attributes["process.command_line"] = shown
             ended = await self._follow(process, program.name, on_lines)
             attributes["process.exit.code"] = ended.status
@@ -170,6 +169,14 @@ def cpu_flags() -> list[str]:
     """
     about = Path("/proc/cpuinfo")
     return ["-cpuflags", "+slowgather"] if about.exists() and "AuthenticAMD" in about.read_text() else []
+
+
+def _schedule(pid: int, gives_way: bool) -> None:
+    """Its threads start later, and inherit this. As batch work, they do not interrupt one another for every frame."""
+    with suppress(OSError):  # it has ended already, or may not be changed
+        os.setpriority(os.PRIO_PROCESS, pid, os.nice(0) + _NICENESS * gives_way)
+        if sys.platform == "linux":
+            os.sched_setscheduler(pid, os.SCHED_BATCH, os.sched_param(0))
 
 
 async def _read_lines(stream: asyncio.StreamReader, on_lines: Callable[[list[bytes]], None]) -> None:

@@ -30,8 +30,10 @@ async def test_all_threads_of_an_ffmpeg_that_gives_way_are_nicer(tmp_path, gives
         await begun.wait()
         (child,) = [child for child in psutil.Process().children() if child.cwd() == str(runner.folder)]
         found = {os.getpriority(os.PRIO_PROCESS, thread.id) for thread in child.threads()}
+        policies = {os.sched_getscheduler(thread.id) for thread in child.threads()}
         session = os.getsid(child.pid), os.getpgid(child.pid)
         running.cancel()
         await asyncio.wait([running])
     assert found == {min(19, os.nice(0) + 10 * gives_way)}
+    assert policies == {os.SCHED_BATCH}
     assert session == (os.getsid(0), child.pid)
