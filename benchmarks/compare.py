@@ -221,6 +221,7 @@ def main(words):
         rushes = Processes(Path(folder, "home"))
         try:
             stack = rushes.up()
+            rushes.json("submit", sources.camera(5), "--wait", "in_review")  # or the first run waits for the workers
             for name in chosen:
                 clip = sources.CLIPS[name]()
                 print(f"{name}: {clip.seconds} s of {clip.rungs[0]}p{clip.rate}", flush=True)

@@ -23,6 +23,7 @@ def main(names):
         rushes, video = Processes(Path(folder, "home")), named_profile("efficient", Path(folder)).video
         try:
             stack = rushes.up()
+            rushes.json("submit", sources.camera(5), "--wait", "in_review")  # the workers are up
             for name in names:
                 clip = sources.CLIPS[name]()
                 run = partial(run_rushes, rushes, stack, clip, folder, preset=video.preset)
