@@ -10,7 +10,7 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -64,6 +64,14 @@ def measured(*roots):
     finally:
         done.set()
     run.wall, run.cpu = time.perf_counter() - wall, sources.busy_seconds() - cpu
+
+
+@contextmanager
+def warm_stack():
+    with tempfile.TemporaryDirectory() as folder, closing(Processes(Path(folder, "home"))) as rushes:
+        stack = rushes.up()
+        rushes.json("submit", sources.camera(5), "--wait", "in_review")  # or the first run waits for the workers
+        yield rushes, stack, Path(folder)
 
 
 def run_peer(peer, clip, folder):
@@ -217,18 +225,12 @@ def main(words):
     names = [word for word in words if word in PEERS] or list(PEERS)
     chosen = [word for word in words if word not in PEERS] or list(sources.CLIPS)
     results = {}
-    with tempfile.TemporaryDirectory() as folder:
-        rushes = Processes(Path(folder, "home"))
-        try:
-            stack = rushes.up()
-            rushes.json("submit", sources.camera(5), "--wait", "in_review")  # or the first run waits for the workers
-            for name in chosen:
-                clip = sources.CLIPS[name]()
-                print(f"{name}: {clip.seconds} s of {clip.rungs[0]}p{clip.rate}", flush=True)
-                Path(folder, name).mkdir()
-                results[name] = compare(rushes, stack, clip, names, Path(folder, name))
-        finally:
-            rushes.close()
+    with warm_stack() as (rushes, stack, folder):
+        for name in chosen:
+            clip = sources.CLIPS[name]()
+            print(f"{name}: {clip.seconds} s of {clip.rungs[0]}p{clip.rate}", flush=True)
+            (folder / name).mkdir()
+            results[name] = compare(rushes, stack, clip, names, folder / name)
     (sources.CACHE / "compare.json").write_text(json.dumps(results))
     plot(results, sources.CACHE / "compare.png")
     print(f"The plot is {sources.CACHE / 'compare.png'}")

@@ -2,14 +2,11 @@
 
 import math
 import sys
-import tempfile
 from functools import partial
-from pathlib import Path
 
 from benchmarks import sources
-from benchmarks.compare import judged, run_rushes
+from benchmarks.compare import judged, run_rushes, warm_stack
 from rushes.model.profile import named_profile
-from tests.support.rushes_command import Processes
 
 
 def bytes_at(vmaf, size, one, other):
@@ -19,28 +16,23 @@ def bytes_at(vmaf, size, one, other):
 
 
 def main(names):
-    with tempfile.TemporaryDirectory() as folder:
-        rushes, video = Processes(Path(folder, "home")), named_profile("efficient", Path(folder)).video
-        try:
-            stack = rushes.up()
-            rushes.json("submit", sources.camera(5), "--wait", "in_review")  # the workers are up
-            for name in names:
-                clip = sources.CLIPS[name]()
-                run = partial(run_rushes, rushes, stack, clip, folder, preset=video.preset)
-                better, alone, shared = (
-                    judged(run(crf=crf, shared_analysis=on), clip)
-                    for crf, on in ((video.crf - 2, False), (video.crf, False), (video.crf, True))
-                )
-                equal = sum(bytes_at(shared.vmaf[size], size, alone, better) for size in clip.rungs)
-                print(
-                    f"{name}: {alone.cpu:.1f} CPU-s alone and {shared.cpu:.1f} shared, {shared.cpu / alone.cpu:.2f}x;",
-                    f"{sum(shared.bytes.values()) / equal:.2f}x the bytes at equal VMAF;",
-                    "VMAF by rung",
-                    *(f"{shared.vmaf[size] - alone.vmaf[size]:+.1f}" for size in clip.rungs),
-                    flush=True,
-                )
-        finally:
-            rushes.close()
+    with warm_stack() as (rushes, stack, folder):
+        video = named_profile("efficient", folder).video
+        for name in names:
+            clip = sources.CLIPS[name]()
+            run = partial(run_rushes, rushes, stack, clip, folder, preset=video.preset)
+            better, alone, shared = (
+                judged(run(crf=crf, shared_analysis=on), clip)
+                for crf, on in ((video.crf - 2, False), (video.crf, False), (video.crf, True))
+            )
+            equal = sum(bytes_at(shared.vmaf[size], size, alone, better) for size in clip.rungs)
+            print(
+                f"{name}: {alone.cpu:.1f} CPU-s alone and {shared.cpu:.1f} shared, {shared.cpu / alone.cpu:.2f}x;",
+                f"{sum(shared.bytes.values()) / equal:.2f}x the bytes at equal VMAF;",
+                "VMAF by rung",
+                *(f"{shared.vmaf[size] - alone.vmaf[size]:+.1f}" for size in clip.rungs),
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -66,18 +66,8 @@ def delivery(word, seconds, rate, size, quality=("-crf", 17), conforms=False, sl
     fitted = f"fps={rate},scale={box}:force_original_aspect_ratio=decrease,format=yuv420p,pad={box}:-1:-1,setsar=1"
     picture = ("-map", "0:v:0", "-vf", "fps=1/3," * slides + fitted, "-preset", "veryfast")
     sound = ("-map", "1:a", "-b:a", "192k", "-ar", "48000")
-    path = built(
-        f"{word}{'-slides' * slides}{seconds}.mp4",
-        "",
-        *inputs,
-        *picture,
-        *quality,
-        "-g",
-        2 * rate,
-        *sound,
-        "-t",
-        seconds,
-    )
+    name = f"{word}{'-slides' * slides}{seconds}.mp4"
+    path = built(name, "", *inputs, *picture, *quality, "-g", 2 * rate, *sound, "-t", seconds)
     return Clip(path, seconds, rate, tuple(rung for rung in (1080, 720, 480, 360) if rung <= size), conforms)
 
 

@@ -121,7 +121,8 @@ class S3Store(Store):
                     log.warning("unfinished uploads stay: the store does not allow listing them", folder=folder)
                     return
                 for upload in page.get("Uploads", ()):
-                    if (key := upload["Key"].removeprefix(self._prefix)) == (only or key):
+                    key = upload["Key"].removeprefix(self._prefix)
+                    if only in (None, key):
                         await self.multipart("abort_multipart_upload", key, upload["UploadId"])
                 if not page.get("IsTruncated"):
                     return
