@@ -53,9 +53,13 @@ class Stores:
         configs = {DEFAULT_STORE: default, **load_config(settings.config).stores}
         publics = [each for config in configs.values() for each in (config, *config.mirrors.values())]
         for one, other in product(configs.values(), publics):
-            same_server = one.endpoint == other.endpoint or not one.private.startswith("s3://")
-            if same_server and _absolute(one.private).is_relative_to(_absolute(other.public)):
+            if _place(one.private, one).is_relative_to(_place(other.public, other)):
                 raise RushesError(Code.INVALID_REQUEST, "The private store must not lie inside the public one.")
+        for name, config in configs.items():
+            # Each origin is cleared by its own ledger, which would take the other's files down too.
+            places = [_place(each.public, each) for each in (config, *config.mirrors.values())]
+            if len(set(places)) < len(places):
+                raise RushesError(Code.INVALID_REQUEST, f"The store {name!r} has two origins at one location.")
         pairs = {name: cls._pair(config) for name, config in configs.items()}
         return replace(pairs.pop(DEFAULT_STORE), named=pairs)
 
@@ -90,5 +94,6 @@ class Stores:
                 await store.close()
 
 
-def _absolute(location: str) -> Path:
-    return Path(location) if location.startswith("s3://") else Path(location).resolve()
+def _place(location: str, access: S3Access) -> Path:
+    """For comparing locations, however they are written."""
+    return Path(f"s3:{access.endpoint}", location) if location.startswith("s3://") else Path(location).resolve()
