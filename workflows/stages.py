@@ -10,6 +10,7 @@ from workflows.record import Record, event
 from workflows.steps import look
 
 _PROXY_SIZE = 360  # at most
+_KEPT_IN_PROXY = {"segment_seconds", "chunk_seconds", "crf", "max_fps", "deinterlace", "queue"}
 
 
 async def next_stage(record: Record) -> tuple[Stage, Job]:
@@ -22,8 +23,8 @@ async def next_stage(record: Record) -> tuple[Stage, Job]:
         video = _put_off(video) if job.live.stage == "first_rungs" else video
     elif job.policy.review.when == "before" and not job.approval:
         rung = RungSpec(size=min(_PROXY_SIZE, *(rung.size for rung in video.rungs)))
-        video = video.replace(rungs=(rung,), preset="ultrafast", shared_analysis=False)
-        video, stage = video.replace(passthrough=False, scores=False, hls_segments="cmaf"), "proxy"
+        kept = video.model_dump(include=_KEPT_IN_PROXY)
+        video, stage = Video(rungs=(rung,), preset="ultrafast", passthrough=False, **kept), "proxy"
     elif (first := await _first_rungs(record, video)) != video.rungs:
         video, stage = video.replace(rungs=first), "first_rungs"
     return stage, job.replace(profile=job.profile.replace(video=video))

@@ -2,6 +2,7 @@
 
 PROTECTED = "protected"  # laid out like a public store, and read only by signed URLs
 FUNCTIONS = "functions"  # the signatures that workers have announced
+_EXTRAS = _FINDINGS, _FUNCTION_FILES, _FLOWS = "findings", "function-files", "flows"
 
 
 def asset(asset_id: str) -> str:
@@ -77,11 +78,11 @@ def aes_key(asset_id: str) -> str:
 
 
 def findings(asset_id: str, generation: int) -> str:
-    return f"{asset(asset_id)}/findings/{generation}"
+    return f"{asset(asset_id)}/{_FINDINGS}/{generation}"
 
 
 def function_files(asset_id: str, generation: int) -> str:
-    return f"{asset(asset_id)}/function-files/{generation}"
+    return f"{asset(asset_id)}/{_FUNCTION_FILES}/{generation}"
 
 
 def function(reference: str) -> str:
@@ -89,12 +90,12 @@ def function(reference: str) -> str:
 
 
 def flow_run(run_id: str, asset_id: str | None) -> str:
-    return f"{asset(asset_id)}/flows/{run_id}" if asset_id else f"flows/{run_id}"
+    return f"{asset(asset_id)}/{_FLOWS}/{run_id}" if asset_id else f"{_FLOWS}/{run_id}"
 
 
 def extras(asset_id: str) -> list[str]:
     """The folders of all that flows and functions keep with it."""
-    return [f"{asset(asset_id)}/{name}" for name in ("findings", "function-files", "flows")]
+    return [f"{asset(asset_id)}/{name}" for name in _EXTRAS]
 
 
 def reuse(name: str) -> str:
