@@ -20,6 +20,9 @@ _SHOWN = (assets.c.record, assets.c.external_id, assets.c.metadata)
 _ONE = assets.c.id == bindparam("asset_id")
 _GET, _LOAD = select(*_SHOWN).where(_ONE), select(assets.c.record, assets.c.job).where(_ONE)
 _VERSION = select(assets.c.version).where(_ONE)
+_BEFORE_SAVE = ("version", "stored_bytes", "media_seconds", "external_id", "metadata")
+_LOCK = select(*(assets.c[name] for name in _BEFORE_SAVE)).where(_ONE).with_for_update()
+_SAVE = update(assets).where(_ONE)
 _KEYS_AT_ONCE = 500
 
 
@@ -34,6 +37,7 @@ class Assets:
     def __init__(self, database: Database) -> None:
         self._db = database
         self._insert = database.insert(assets).on_conflict_do_nothing().returning(assets.c.id)
+        self._insert_events = database.insert(events).on_conflict_do_nothing()
         self.on_save: Callable[[], None] = lambda: None
 
     async def add(self, first: Save, job: Job, once: Idempotency | None = None, quota: int | None = None) -> bool:
@@ -59,14 +63,13 @@ class Assets:
             columns["job"] = save.job.model_dump_json()
         if asset.deleted and asset.idle:
             columns |= {"external_id": None, "metadata": "{}"}
-        names = ("version", "stored_bytes", "media_seconds", "external_id", "metadata")
-        query = select(*(assets.c[name] for name in names)).where(assets.c.id == asset.id).with_for_update()
+        key = {"asset_id": asset.id}
 
         def write(connection: Connection) -> bool:
-            old = connection.execute(query).one()
+            old = connection.execute(_LOCK, key).one()
             if old.version != save.follows:
                 return bool(old.version == asset.version)
-            connection.execute(update(assets).where(assets.c.id == asset.id), columns)
+            connection.execute(_SAVE, columns | key)
             more = columns["stored_bytes"] - old.stored_bytes, columns["media_seconds"] - old.media_seconds
             if any(more):
                 usage.add(self._db, connection, asset.tenant, *more)
@@ -107,7 +110,7 @@ class Assets:
         key = {"asset_id": asset_id, "version": version}
         rows = [{**key, "position": n, "record": event.model_dump_json()} for n, event in enumerate(new, first)]
         if rows:
-            connection.execute(self._db.insert(events).on_conflict_do_nothing(), rows)
+            connection.execute(self._insert_events, rows)
 
     async def get(self, asset_id: str) -> Asset:
         return _shown(await self._row(_GET, asset_id))
@@ -124,8 +127,7 @@ class Assets:
         return Job.from_record((await self._row(_LOAD, asset_id)).job)
 
     async def _row(self, query: Any, asset_id: str) -> Any:
-        wanted = {"asset_id": asset_id}
-        row = await self._db.read(lambda c: c.execute(query, wanted).first()) if asset_id.isprintable() else None
+        row = await self._db.look_up(query, {"asset_id": asset_id}) if asset_id.isprintable() else None
         if row is None:
             raise RushesError(Code.NOT_FOUND)
         return row

@@ -37,7 +37,8 @@ class Database:
                     file.touch(mode=0o600, exist_ok=False)
             except OSError as error:
                 raise _unusable(error) from None
-            self.engine = create_engine(parsed, connect_args={"timeout": _SQLITE_WAIT_SECONDS, "isolation_level": None})
+            terms = {"timeout": _SQLITE_WAIT_SECONDS, "isolation_level": None}
+            self.engine = create_engine(parsed, connect_args=terms, max_overflow=-1)  # so `look_up` never waits
             event.listen(self.engine, "connect", _prepare_sqlite)
         else:
             parsed = parsed.set(drivername="postgresql+psycopg", query={**_POSTGRES_TIMEOUTS, **parsed.query})
@@ -49,6 +50,14 @@ class Database:
 
     async def read(self, work: Callable[[Connection], T]) -> T:
         return await asyncio.to_thread(self._transaction, work, False)
+
+    async def look_up(self, query: Executable, values: dict[str, Any]) -> Row[*tuple[Any, ...]] | None:
+        """One row, by its key. SQLite's readers wait for no writer, and find it in less time than a thread takes."""
+
+        def find(connection: Connection) -> Row[*tuple[Any, ...]] | None:
+            return connection.execute(query, values).first()
+
+        return self._transaction(find, False) if self.sqlite else await self.read(find)
 
     async def write(self, work: Callable[[Connection], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._writer, self._transaction, work, True)

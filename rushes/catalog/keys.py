@@ -37,8 +37,8 @@ class Keys:
         return await self._caller(_BY_ID, key_id)
 
     async def _caller(self, query: Any, value: str) -> Caller:
-        record = await self._db.read(lambda connection: connection.scalar(query, {"value": value}))
-        if not record or (key := Key.model_validate_json(record)).revoked_at:
+        row = await self._db.look_up(query, {"value": value})
+        if not row or (key := Key.model_validate_json(row.record)).revoked_at:
             raise RushesError(Code.UNAUTHENTICATED)
         return Caller(name=key.name, tenant=key.tenant, roles=key.roles, rate_limit=key.rate_limit, key_id=key.id)
 
