@@ -10,6 +10,7 @@ from rushes.media import filters, gpu, storyboard
 from rushes.media.encoders import encoder_options
 from rushes.media.filters import Node
 from rushes.media.inputs import CLEAN, decimal, feed_options, guards, total
+from rushes.media.runner import TALLIED
 from rushes.model.plan import Chunk, Plan, Rung, Seek, VideoPlan
 
 Overrides = Mapping[Rung, dict[str, Any]]  # of the encoders' options
@@ -34,7 +35,7 @@ def command(plan: Plan, seek: Seek, url: str, image: str | None, chunk: Chunk, o
             if rung is encoded[0] and "threads" in options:
                 options["threads"] = chunk.threads
             if rung is encoded[0]:  # ffmpeg reports no progress until every output has begun, and a sprite comes last
-                options |= {"stats_enc_post": "pipe:1", "stats_enc_post_fmt": "frame={n}"}
+                options |= TALLIED
             keys = f"expr:{total(starts)}"
             outputs.append(own.output(f"{rung.name}.mp4", fps_mode="passthrough", force_key_frames=keys, **options))
         if not hdr and video.has_thumbnails(chunk):

@@ -19,7 +19,7 @@ import structlog
 from rushes.lifeline import Lifeline
 from rushes.media.reader import Readable, serve
 from rushes.model.errors import Code, RushesError
-from rushes.tasks import together, wait_at_most
+from rushes.tasks import first_of, together, wait_at_most
 from rushes.telemetry.spans import span
 
 log = structlog.get_logger()
@@ -30,6 +30,9 @@ _NO_SPACE = os.strerror(errno.ENOSPC)
 _CPU_TIME = re.compile(rb"bench: utime=([\d.]+)s stime=([\d.]+)s")
 _TOO_MANY_DECODING_ERRORS = 69
 _NICENESS = 10
+# For an output whose frames are the run's progress. They are counted in a file, since a pipe would wake us for each.
+TALLIED = {"stats_enc_post": "tally", "stats_enc_post_fmt": "."}
+_TALLY_SECONDS = 0.2
 _CARDS = {name: os.environ[name] for name in ["CUDA_VISIBLE_DEVICES"] if name in os.environ}
 
 
@@ -69,21 +72,29 @@ class Runner:
         """Run ffmpeg, which should make so many frames or seconds. Returns its last lines."""
         seen: dict[bytes, bytes] = {}
         self.met_damage = False
+        (tally := self.folder / TALLIED["stats_enc_post"]).unlink(missing_ok=True)
 
         def on_lines(lines: list[bytes]) -> None:
             for key, _, value in (line.partition(b"=") for line in lines):
-                if key in (b"frame", b"out_time_us", b"total_size") and seen.get(key) != value:
+                if key in (b"frame", b"tally", b"out_time_us", b"total_size") and seen.get(key) != value:
                     seen[key] = value
                     self._note_activity()
-                    if key == b"frame" and frames:
+                    if key in (b"frame", b"tally") and frames:
                         self.on_progress(min(1, int(value) / frames))
                     elif key == b"out_time_us" and seconds and value.isdigit():
                         self.on_progress(min(1, int(value) / 1e6 / seconds))
 
+        async def count() -> None:
+            while True:
+                await asyncio.sleep(_TALLY_SECONDS)
+                with suppress(FileNotFoundError):
+                    on_lines([b"tally=%d" % (tally.stat().st_size // len(".\n"))])
+
         flags = ["-nostdin", "-nostats", "-y", "-progress", "pipe:1", "-loglevel", level]
         flags += cpu_flags()
         flags += ["-benchmark", "-loglevel", "info"] if self.metered else []
-        status, tail = await self._execute(self.ffmpeg, [*flags, *arguments], on_lines)
+        ended: Exit = await first_of(self._execute(self.ffmpeg, [*flags, *arguments], on_lines), count())
+        status, tail = ended
         if status == _TOO_MANY_DECODING_ERRORS:
             raise Refused(Code.UNDECODABLE, "Most of the file cannot be decoded.", tail)
         if status:

@@ -5,6 +5,8 @@ import psutil
 import pytest
 
 from activities.workshop import Workshop
+from rushes.media.inputs import as_flags
+from rushes.media.runner import TALLIED
 from rushes.model.errors import RushesError
 from tests.support.tools import tool
 from workers import toolchain
@@ -37,3 +39,13 @@ async def test_all_threads_of_an_ffmpeg_that_gives_way_are_nicer(tmp_path, gives
     assert found == {min(19, os.nice(0) + 10 * gives_way)}
     assert policies == {os.SCHED_BATCH}
     assert session == (os.getsid(0), child.pid)
+
+
+async def test_frames_are_counted_before_every_output_has_begun(tmp_path):
+    seen = []
+    source = ["-re", "-f", "lavfi", "-i", "testsrc=s=32x32:r=10:d=2"]
+    outputs = [*as_flags(TALLIED), "out/all.nut", "-vf", "tile=5x5", "out/sprite.nut"]
+    with Workshop(None, tool(toolchain.FFMPEG), tmp_path, 1).runner(60) as runner:
+        runner.on_progress = seen.append
+        await runner.run([*source, *outputs], frames=20)
+    assert any(0 < done < 1 for done in seen)
