@@ -65,10 +65,8 @@ class TranscodeActivities:
         made = await receipts.gather(store, asset_id, plan, [s for s in encode_series(plan) if s.kind != Kind.TEXT])
         joined = partial(Checked, store, made.files)
         match task.kind:
-            case Kind.PICTURES:
-                return await finishing.make_pictures(runner, plan, made.product, joined)
-            case Kind.DOWNLOAD:
-                return await finishing.make_download(runner, plan, made.product, joined)
+            case Kind.FINISH:
+                return await finishing.finish(runner, plan, made.product, joined)
             case Kind.TS:
                 return await finishing.make_ts(runner, plan, index, made.product, joined)
 

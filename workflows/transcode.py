@@ -38,7 +38,8 @@ class Transcode:
 
     async def run(self) -> Outline:
         """Returns the outline of the plan whose tasks are all done."""
-        workflow.upsert_memo({PROGRESS_MEMO: 0})  # an attempt that failed has left its own
+        if workflow.memo_value(PROGRESS_MEMO, 0):  # an attempt that failed has left its own
+            workflow.upsert_memo({PROGRESS_MEMO: 0})
         try:
             outline = await self._encode_somehow()
             assert self.window

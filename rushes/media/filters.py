@@ -103,14 +103,19 @@ def for_jpeg(frames: Node) -> Node:
     return frames.filter("scale", out_color_matrix="bt601", out_range="pc", **_EXACT).filter("format", "yuvj420p")
 
 
+def for_poster(frames: Node) -> Node:
+    """As `for_jpeg`, but cheaper, and only for frames that are limited-range BT.709."""
+    return _other_matrix(frames, "bt709", "bt470bg", "pc")
+
+
 def for_webp(frames: Node) -> Node:
     """WebP is always limited-range BT.601."""
     return _other_matrix(frames, "bt709", "bt470bg")
 
 
-def _other_matrix(frames: Node, old: str, new: str) -> Node:
+def _other_matrix(frames: Node, old: str, new: str, levels: str = "tv") -> Node:
     """The scaler would go by way of RGB, which costs as much as encoding."""
-    return frames.filter("colorspace", all="bt709", iall="bt709", ispace=old, space=new, irange="tv", range="tv")
+    return frames.filter("colorspace", all="bt709", iall="bt709", ispace=old, space=new, irange="tv", range=levels)
 
 
 def fitted(rung: Rung, long_side: int) -> tuple[int, int]:

@@ -2,9 +2,10 @@
 
 import csv
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from fractions import Fraction
+from functools import partial
 from itertools import pairwise
 
 import ffmpeg
@@ -19,18 +20,19 @@ from rushes.media.runner import Runner
 from rushes.media.texts import TS_START
 from rushes.media.tiling import STUB
 from rushes.model.errors import Code, RushesError
-from rushes.model.plan import Plan, Rung
+from rushes.model.plan import Plan, Rung, VideoPlan
 from rushes.model.revision import Product, Segment, Thumbnail, Track
+from rushes.tasks import together
 
 Files = Callable[[Sequence[str]], Readable]  # named files of the revision, read as one
+_Read = Callable[[Track, slice], Awaitable[Node]]  # some of a track's segments, as an input
 _PREVIEW_SECONDS, _PREVIEW_FPS, _PREVIEW_SIDE = 3, 10, 320
+_ONE_THREAD = ("-filter_complex_threads", "1")
 
 
-async def _open(
-    stack: AsyncExitStack, runner: Runner, files: Files, track: Track, part: slice, decoded: bool = False
-) -> Node:
+async def _open(stack: AsyncExitStack, runner: Runner, files: Files, track: Track, part: slice) -> Node:
     names = [f"{track.name}/{INIT}", *(segment.name for segment in track.segments[part])]
-    return open_rendition(await stack.enter_async_context(runner.serve(files(names))), decoded)
+    return open_rendition(await stack.enter_async_context(runner.serve(files(names))))
 
 
 def poster_frame(thumbnails: Sequence[Thumbnail], boundaries: Sequence[int]) -> int:
@@ -47,37 +49,22 @@ def poster_frame(thumbnails: Sequence[Thumbnail], boundaries: Sequence[int]) -> 
     return min(lively, key=cost)
 
 
-async def make_pictures(runner: Runner, plan: Plan, made: Product, files: Files) -> Product:
+async def finish(runner: Runner, plan: Plan, made: Product, files: Files) -> Product:
+    """The poster, the animation and the download."""
     assert plan.video
-    video, tracks = plan.video, {track.name: track for track in made.tracks}
-    frame = poster_frame(made.thumbnails, video.boundaries)
-    length = round(_PREVIEW_SECONDS * video.rate)
-    start = max(0, min(frame, video.boundaries[-1] - length))
-
-    async def frames(rung: Rung, first: int, end: int) -> Node:
-        covered = [n for n, edge in enumerate(video.boundaries[1:]) if edge > first and video.boundaries[n] < end]
-        stream = await _open(stack, runner, files, tracks[rung.name], slice(covered[0], covered[-1] + 1), decoded=True)
-        skipped = video.boundaries[covered[0]]
-        pictures = stream.video.filter("trim", start_frame=first - skipped, end_frame=end - skipped)
-        if rung.hdr:
-            await tonemap.write_table(runner.folder, video.picture)
-            return filters.tone_mapped(pictures).filter("format", "yuv420p").filter("sidedata", mode="delete")
-        return pictures
-
     async with AsyncExitStack() as stack:
-        poster = filters.for_jpeg(await frames(video.rungs[0], frame, frame + 1))
-        moving = (await frames(video.rungs[-1], start, start + length)).filter("setpts", "PTS-STARTPTS")
-        moving = moving.filter("fps", str(min(video.rate, _PREVIEW_FPS)), eof_action="pass")
-        moving = filters.for_webp(moving.filter("scale", *filters.fitted(video.rungs[-1], _PREVIEW_SIDE)))
-        outputs = ffmpeg.merge_outputs(
-            poster.output("out/poster.jpg", vframes=1, update=1, flags="+bitexact", **{"q:v": 3}, **CLEAN),
-            moving.output("out/preview.webp", vcodec="libwebp", loop=0, quality=60, compression_level=0, **CLEAN),
+        read = partial(_open, stack, runner, files)
+        poster, animation = await _pictures(runner, plan.video, made, read)
+        rest = ffmpeg.merge_outputs(await _download(plan, made, read), poster)
+        # One ffmpeg would make the pictures one after the other, and a third costs more to start than a poster does.
+        await together(
+            runner.run([*_ONE_THREAD, *animation.get_args()]),
+            runner.run(["-copyts", *_ONE_THREAD, *rest.get_args()], frames=plan.video.boundaries[-1]),
         )
-        await runner.run(["-filter_complex_threads", "1", *outputs.get_args()])
-    return Product(entries={"poster": "poster.jpg", "animation": "preview.webp"})
+    return Product(entries={"poster": "poster.jpg", "animation": "preview.webp", "download": "download.mp4"})
 
 
-async def make_download(runner: Runner, plan: Plan, made: Product, files: Files) -> Product:
+async def _download(plan: Plan, made: Product, read: _Read) -> Node:
     """The best rung that plays everywhere, with every sound track, and the index in front."""
     assert plan.video
     rung = next((rung for rung in plan.video.rungs if rung.codec == "h264"), plan.video.rungs[0])
@@ -87,11 +74,35 @@ async def make_download(runner: Runner, plan: Plan, made: Product, files: Files)
         f"metadata:s:a:{number}": f"language={langcodes.get(sound.language).to_alpha3()}"
         for number, sound in enumerate(plan.sounds)
     }
-    async with AsyncExitStack() as stack:
-        streams = [await _open(stack, runner, files, track, slice(None)) for track in tracks]
-        output = ffmpeg.output(*streams, "out/download.mp4", c="copy", movflags="+faststart", **languages, **CLEAN)
-        await runner.run(["-copyts", *output.get_args()], frames=plan.video.boundaries[-1])
-    return Product(entries={"download": "download.mp4"})
+    streams = [await read(track, slice(None)) for track in tracks]
+    return ffmpeg.output(*streams, "out/download.mp4", c="copy", movflags="+faststart", **languages, **CLEAN)
+
+
+async def _pictures(runner: Runner, video: VideoPlan, made: Product, read: _Read) -> list[Node]:
+    tracks = {track.name: track for track in made.tracks}
+    frame = poster_frame(made.thumbnails, video.boundaries)
+    length = round(_PREVIEW_SECONDS * video.rate)
+    start = max(0, min(frame, video.boundaries[-1] - length))
+
+    async def frames(rung: Rung, first: int, end: int) -> Node:
+        covered = [n for n, edge in enumerate(video.boundaries[1:]) if edge > first and video.boundaries[n] < end]
+        stream = await read(tracks[rung.name], slice(covered[0], covered[-1] + 1))
+        skipped = video.boundaries[covered[0]]
+        pictures = stream.video.filter("trim", start_frame=first - skipped, end_frame=end - skipped)
+        pictures = pictures.filter("setpts", "PTS-STARTPTS")
+        if rung.hdr:
+            await tonemap.write_table(runner.folder, video.picture)
+            return filters.tone_mapped(pictures).filter("format", "yuv420p").filter("sidedata", mode="delete")
+        return pictures
+
+    poster = filters.for_poster(await frames(video.rungs[0], frame, frame + 1))
+    moving = await frames(video.rungs[-1], start, start + length)
+    moving = moving.filter("fps", str(min(video.rate, _PREVIEW_FPS)), eof_action="pass")
+    moving = filters.for_webp(moving.filter("scale", *filters.fitted(video.rungs[-1], _PREVIEW_SIDE)))
+    return [
+        poster.output("out/poster.jpg", vframes=1, update=1, flags="+bitexact", **{"q:v": 3}, **CLEAN),
+        moving.output("out/preview.webp", vcodec="libwebp", loop=0, quality=60, compression_level=0, **CLEAN),
+    ]
 
 
 async def make_ts(runner: Runner, plan: Plan, index: int, made: Product, files: Files) -> Product:

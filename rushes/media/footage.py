@@ -48,7 +48,7 @@ class Footage:
         await tonemap.write_table(self.runner.folder, video.picture)
         async with self._served(rung.name if rung else "") as url:
             if rung:
-                frames = open_rendition(url, decoded=True).video.filter("scale", wanted.width, wanted.height)
+                frames = open_rendition(url).video.filter("scale", wanted.width, wanted.height)
                 frames = filters.tone_mapped(frames).filter("format", "yuv420p") if rung.hdr else frames
             else:
                 frames = source_frames(self.plan, url, wanted)
@@ -60,7 +60,7 @@ class Footage:
         plan, sound = self.plan, self.plan.sounds[0]
         async with self._served(name := sound_name(0)) as url:
             if name in self.renditions:
-                samples = open_rendition(url, decoded=True).audio.filter("atrim", start=0, end=decimal(self.seconds))
+                samples = open_rendition(url).audio.filter("atrim", start=0, end=decimal(self.seconds))
                 arguments = ["-copyts", *finish(samples).get_args()]
             elif plan.video:
                 samples = ffmpeg.input(url, **feed_options(sound.feed, plan.container))[sound.feed.selector]

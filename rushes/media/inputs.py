@@ -22,6 +22,9 @@ _READ_ON = 4 * 2**20  # up to here, reading on is cheaper than a seek, which is 
 
 # Leave the metadata behind: it can name a place, a device or a person.
 CLEAN = {"map_metadata": -1, "map_chapters": -1, "fflags": "+bitexact"}
+# No trial decode of each stream. An MP4's index says enough, unless a stranger's picture is to be decoded:
+# without the trial, the decoder may not know how far frames are reordered.
+UNTRIED = {"nofind_stream_info": None}
 
 
 def guards(formats: str = FORMATS, late: bool = False) -> dict[str, Any]:
@@ -34,15 +37,13 @@ def guards(formats: str = FORMATS, late: bool = False) -> dict[str, Any]:
     }
 
 
-def open_rendition(url: str, decoded: bool = False) -> Any:
+def open_rendition(url: str) -> Any:
     """Our own segments, read as one MP4. If it could seek, ffmpeg would first visit every fragment."""
-    # The init segment tells a decoder all that it needs, so a trial decode is of no use.
-    options = {"nofind_stream_info": None, "threads": 1} if decoded else {}
-    return ffmpeg.input(url, **guards("mov"), seekable=0, **options)
+    return ffmpeg.input(url, **guards("mov"), **UNTRIED, seekable=0, threads=1)
 
 
 def as_flags(options: dict[str, Any]) -> list[str]:
-    return [word for name, value in options.items() for word in (f"-{name}", str(value))]
+    return [str(word) for name, value in options.items() for word in (f"-{name}", value) if word is not None]
 
 
 def feed_options(feed: Feed, container: str, skipped: int = 0) -> dict[str, Any]:

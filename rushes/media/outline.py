@@ -49,11 +49,7 @@ def finish_series(plan: Plan) -> tuple[Series, ...]:
     if not (plan.video and plan.profile.video and plan.whole):
         return ()
     ts = len(plan.video.rungs) + max(0, len(plan.sounds) - 1) if plan.profile.video.hls_segments == "ts" else 0
-    return (
-        Series(kind=Kind.PICTURES, count=1, groups=_CHEAP, share=0.01),
-        Series(kind=Kind.DOWNLOAD, count=1, groups=_CHEAP, share=0.02),
-        Series(kind=Kind.TS, count=ts),
-    )
+    return Series(kind=Kind.FINISH, count=1, groups=_CHEAP, share=0.03), Series(kind=Kind.TS, count=ts)
 
 
 def with_recipes(plan: Plan) -> Plan:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple
 
-from rushes.media.inputs import SEEK_BY_BYTES, as_flags, guards
+from rushes.media.inputs import SEEK_BY_BYTES, UNTRIED, as_flags, guards
 from rushes.media.probe import Probe, Stream
 from rushes.media.runner import Runner
 from rushes.model import limits
@@ -121,7 +121,7 @@ class _Index:
 
 
 async def read_packets(
-    runner: Runner, url: str, headers: Awaitable[Probe], count: int | None = None, late: bool = False
+    runner: Runner, url: str, headers: Awaitable[Probe], count: int | None = None, late: bool = False, mp4: bool = False
 ) -> tuple[dict[int, Packets], list[str]]:
     """Index the picture and sound streams in one pass, or their first packets. Also returns the demuxer's log.
 
@@ -137,7 +137,7 @@ async def read_packets(
         return index
 
     entries = "packet=stream_index,pts,dts,duration,size,pos,flags:packet_side_data=side_data_type"
-    options = {**guards(late=late), "show_entries": entries, "of": "csv"}
+    options = {**guards(late=late), **(UNTRIED if mp4 else {}), "show_entries": entries, "of": "csv"}
     options |= {"read_intervals": f"%+#{count}"} if count else {}
     reading = runner.probe([*as_flags(options), url], lambda lines: index.add(lines) if index else early.extend(lines))
     done, result = await together(begin(), reading)

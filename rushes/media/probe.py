@@ -103,5 +103,6 @@ async def decode_frames(runner: Runner, url: str, selector: str, intervals: Sequ
 
 async def _ask(runner: Runner, url: str, arguments: list[str], late: bool = False) -> tuple[dict[str, Any], Exit]:
     lines: list[bytes] = []
-    result = await runner.probe([*as_flags(guards(late=late)), *arguments, "-of", "json", url], lines.extend)
+    options = {**guards(late=late), "skip_loop_filter": "all", "of": "json"}  # nobody looks at the pixels
+    result = await runner.probe([*as_flags(options), *arguments, url], lines.extend)
     return {} if result.status else json.loads(b"\n".join(lines).decode(errors="replace")), result

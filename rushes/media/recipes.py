@@ -23,8 +23,7 @@ _IGNORED: dict[Kind, dict[str, Any]] = {
         "profile": {"audio": True, "music": True, "video": {"rungs"}},
     },
     Kind.SOUND: {**_GROWING, "video": True, "profile": dict.fromkeys(("video", "watermark", "music"), True)},
-    Kind.PICTURES: {"texts": True, "sounds": True, "pieces": True, "profile": {"audio": True, "music": True}},
-    Kind.DOWNLOAD: {"texts": True},
+    Kind.FINISH: {"texts": True},
     Kind.TS: {"texts": True},
 }
 

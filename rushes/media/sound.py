@@ -9,6 +9,7 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain, islice, pairwise
+from typing import Any
 
 import ffmpeg
 
@@ -16,7 +17,7 @@ from rushes.media import aac
 from rushes.media.aac import FRAME
 from rushes.media.cmaf import INIT
 from rushes.media.filters import Node
-from rushes.media.inputs import CLEAN, SEEK_BY_BYTES, decimal, feed_options
+from rushes.media.inputs import CLEAN, SEEK_BY_BYTES, UNTRIED, decimal, feed_options
 from rushes.media.mixing import at_loudness, out_channels, with_mixer
 from rushes.media.reader import Readable
 from rushes.media.runner import Runner
@@ -77,7 +78,7 @@ async def encode_sound(runner: Runner, plan: Plan, index: int, source: Readable)
         if sound.copied is None:
             first = await _encode(runner, plan, sound, piece, url)
         else:
-            stream = ffmpeg.input(url, **feed_options(sound.feed, plan.container))[sound.feed.selector]
+            stream = ffmpeg.input(url, **_input_options(plan, sound))[sound.feed.selector]
             copy = stream.output("sound.aac", c="copy", aframes=piece.edges[-1], **CLEAN)
             trial = stream.output("trial", format="null", aframes=piece.edges[-1])
             tail, first = await runner.run(ffmpeg.merge_outputs(copy, trial).get_args()), 0
@@ -88,11 +89,15 @@ async def encode_sound(runner: Runner, plan: Plan, index: int, source: Readable)
     return Product(tracks=(await asyncio.to_thread(_package, runner, sound, piece, first),), notes=notes)
 
 
+def _input_options(plan: Plan, sound: SoundPlan) -> dict[str, Any]:
+    return feed_options(sound.feed, plan.container) | (UNTRIED if plan.container == "mov" else {})
+
+
 async def _encode(runner: Runner, plan: Plan, sound: SoundPlan, piece: Piece, url: str) -> int:
     """Returns the number of the first packet that it wrote."""
     first = max(0, piece.edges[0] - _BEFORE)
     start = (first + 1) * FRAME - piece.priming  # the encoder's first packet is its own lead-in
-    options, entered = feed_options(sound.feed, plan.container), 0
+    options, entered = _input_options(plan, sound), 0
     if sound.exact and start > RATE:
         # Elsewhere the samples are counted from the beginning, which is the only way to meet the same ones again.
         entered, time = start, plan.timeline.origin + Fraction(start, RATE) - 1

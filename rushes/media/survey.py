@@ -8,7 +8,7 @@ from rushes.media import passthrough, soundness
 from rushes.media.inputs import SEEK_BY_BYTES, decimal
 from rushes.media.packets import Packets, read_packets
 from rushes.media.probe import Frame, Probe, Stream, decode_frames, probe
-from rushes.media.reader import Excerpt, Readable
+from rushes.media.reader import Excerpt, Readable, read_bytes
 from rushes.media.runner import Runner
 from rushes.model.errors import Code, RushesError
 from rushes.model.profile import Video
@@ -39,12 +39,16 @@ async def survey(
 ) -> Survey:
     """A source that is not `whole` is looked at as far as it has arrived, or for `count` packets."""
     with_picture, known_whole = bool(spec), not whole or await soundness.check_size(source)
+    mp4 = await read_bytes(source, 4, 4) == b"ftyp"
     async with runner.serve(source) as url:
         headers = asyncio.ensure_future(_headers(runner, url))
-        found, (packets, log), frames = await together(
-            headers, read_packets(runner, url, headers, count), _likely_opening(runner, url, headers, with_picture)
+        frames, found, (packets, log) = await together(
+            _likely_opening(runner, url, headers, with_picture),
+            headers,
+            read_packets(runner, url, headers, count, mp4=mp4),
         )
-        if found.container in SEEK_BY_BYTES and any(_is_unknown(each) for each in packets.values()):
+        # What begins as an MP4 can hold a whole MPEG stream, which ffmpeg then reads as such.
+        if found.container in SEEK_BY_BYTES and (mp4 or any(_is_unknown(each) for each in packets.values())):
             headers = asyncio.ensure_future(_headers(runner, url, late=True))
             found, (packets, log) = await together(headers, read_packets(runner, url, headers, count, late=True))
         if not known_whole:

@@ -14,8 +14,7 @@ class Kind(StrEnum):
     MUSIC = "music"
     TEXT = "text"
     # These read finished segments, not the source.
-    PICTURES = "pictures"
-    DOWNLOAD = "download"
+    FINISH = "finish"  # the poster, the animation and the download
     TS = "ts"
 
 

@@ -151,6 +151,7 @@ async def test_poster_storyboard_preview_and_download(make, transcode):
     result = await transcode(source)
 
     assert looks(result / "poster.jpg").mean() > 80
+    assert np.abs(looks(result / "poster.jpg")[0] - looks(source)[90]).mean() < 3
     preview = looks(result / "preview.webp")
     assert len(preview) == 30 and np.abs(preview[0] - preview[-1]).max() > 20
     download = (result / "download.mp4").read_bytes()

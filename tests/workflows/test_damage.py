@@ -5,7 +5,6 @@ import asyncio
 from rushes.media import finishing
 from rushes.storage import layout
 from tests.support import judge
-from tests.support.stack import eventually
 
 
 def segment(stack, asset_id):
@@ -14,15 +13,16 @@ def segment(stack, asset_id):
 
 
 async def test_damage_does_not_pass_into_the_download(stack, clip, monkeypatch):
-    make, damaged = finishing.make_download, asyncio.get_running_loop().create_future()
+    make, encoded, damaged = finishing.finish, asyncio.Event(), asyncio.get_running_loop().create_future()
 
     async def late(*arguments):
+        encoded.set()
         await damaged
         return await make(*arguments)
 
-    monkeypatch.setattr(finishing, "make_download", late)
+    monkeypatch.setattr(finishing, "finish", late)
     asset = await stack.submit(clip)
-    await eventually(lambda: list(stack.service.stores.private.path(layout.work(asset.id)).rglob("poster.jpg")))
+    await encoded.wait()
     path = segment(stack, asset.id)
     path.write_bytes(path.read_bytes()[:-1] + b"?")
     damaged.set_result(None)

@@ -111,7 +111,7 @@ async def test_retry_encodes_only_what_is_missing(stack, long_clip, monkeypatch)
     broken = False
     await stack.client.retry(asset.id)
     await stack.reach(asset, "in_review")
-    assert len(kept) == len(set(kept)) == 10
+    assert len(kept) == len(set(kept)) == 9
 
 
 async def test_a_hung_ffmpeg_is_killed_and_named(stack, heavy):
