@@ -71,13 +71,14 @@ def delivery(word, seconds, rate, size, quality=("-crf", 17), conforms=False, sl
     return Clip(path, seconds, rate, tuple(rung for rung in (1080, 720, 480, 360) if rung <= size), conforms)
 
 
-# `film` was kept out of the tuning of the encoder's settings, and `sport` served only to time them.
+# `film` and `desktop` were kept out of the tuning of the encoder's settings. `sport` served only to time them.
 CLIPS = {
     "camera": lambda: Clip(camera(60), 60, 25, (720, 480, 360)),
     "animation": lambda: delivery("animation", 10, 25, 720),
     "sport": lambda: delivery("sport", 30, 24, 720, ("-crf", 20, "-maxrate", "3M", "-bufsize", "6M"), conforms=True),
     "film": lambda: delivery("film", 30, 24, 720),
     "screen": lambda: delivery("screen", 10, 30, 1080),
+    "desktop": lambda: delivery("screen", 24, 30, 720),
     "slides": lambda: delivery("film", 30, 25, 720, slides=True),
     "concert": lambda: delivery("concert", 4, 50, 1080),
 }
