@@ -58,6 +58,7 @@ class Stores:
         for name, config in configs.items():
             # Each origin is cleared by its own ledger, which would take the other's files down too.
             places = [_place(each.public, each) for each in (config, *config.mirrors.values())]
+            places.append(_place(config.private, config) / PROTECTED)
             if len(set(places)) < len(places):
                 raise RushesError(Code.INVALID_REQUEST, f"The store {name!r} has two origins at one location.")
         pairs = {name: cls._pair(config) for name, config in configs.items()}

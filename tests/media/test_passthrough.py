@@ -1,9 +1,12 @@
 """A source's own picture and sound are used only where they play as well as an encode."""
 
+import re
+
 import numpy as np
 import pytest
 
 from tests.media.test_frames import OPEN_GOP, assert_numbers
+from tests.media.test_picture import looks
 from tests.media.test_sound import assert_in_sync
 from tests.support import judge
 from tests.support.clips import X264, beeping, flashing, numbered, pattern, tone
@@ -46,6 +49,18 @@ async def test_a_conforming_picture_is_copied_and_the_other_rungs_follow_its_key
 async def test_any_other_picture_is_encoded(make, transcode, options, profile):
     plan = await transcode(make("a.mp4", pattern(seconds=5, more=BT709), options), plan_only=True, **profile)
     assert plan.facts.copied == ()
+
+
+async def test_a_picture_that_only_its_container_calls_full_range_is_encoded(make, transcode):
+    untagged = make("untagged.mp4", "-f lavfi -i color=0x202020:s=1280x720:r=10:d=1,format=yuv420p", X264)
+    assert (await transcode(untagged, plan_only=True)).facts.copied == ("720p",)
+    source = make("a.mp4", "-i untagged.mp4 -c copy -color_range pc -colorspace bt709 -movflags +write_colr")
+    source.write_bytes(re.sub(b"nclx.{7}", b"nclx\0\1\0\1\0\1\x80", source.read_bytes(), count=1, flags=re.S))
+    assert ffprobe(source, "-show_streams")["streams"][0]["color_range"] == "pc"
+    result = await transcode(source, video={"rungs": [720, 360]})
+    assert result.facts.copied == ()
+    for path in (*result.rungs, result / "poster.jpg"):
+        assert np.abs(looks(path)[0] - looks(source)[0]).max() <= 2, path
 
 
 async def test_that_same_source_is_copied_when_nothing_is_wrong(make, transcode):

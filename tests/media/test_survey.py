@@ -5,8 +5,9 @@ import struct
 import pytest
 
 from rushes.media import packets
+from tests.media.test_sound import assert_in_sync
 from tests.support import judge
-from tests.support.clips import X264, numbered, tone
+from tests.support.clips import X264, beeping, flashing, numbered, tone
 
 
 @pytest.mark.parametrize(
@@ -35,3 +36,13 @@ async def test_an_mpeg_stream_in_a_quicktime_wrapper(make, transcode, tmp_path):
     result = await transcode(source, video={"rungs": [180]})
     assert (result.facts.container, result.facts.sound_tracks) == ("mpeg", ("und",))
     assert judge.frame_numbers(result.rungs[0]) == list(range(50))
+
+
+@pytest.mark.parametrize("codec", ["aac", "libmp3lame", "ac3"])
+async def test_sound_whose_description_has_no_channels_or_rate(make, transcode, codec):
+    source = make("a.mp4", flashing(10, 2), beeping(2, 44100), X264, f"-c:a {codec}")
+    data = bytearray(source.read_bytes())
+    entry = data.rindex(b"stsd") + 12
+    data[entry + 24 : entry + 26], data[entry + 32 : entry + 36] = bytes(2), bytes(4)
+    source.write_bytes(data)
+    assert_in_sync(await transcode(source, video={"passthrough": False}), range(2))

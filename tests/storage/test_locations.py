@@ -19,6 +19,7 @@ def open_with(tmp_path, store):
         ("/srv/www/private", "/srv/www", "/srv/b", "must not lie inside"),
         ("s3://b/private", "s3://a", "s3://b/", "must not lie inside"),
         ("/srv/private", "/srv/www", "/srv/b/../www/", "two origins at one location"),
+        ("/srv/private", "/srv/www", "/srv/private/protected", "two origins at one location"),
         ("s3://a/private", "s3://a/public", "s3://a/public/", "two origins at one location"),
     ],
 )
