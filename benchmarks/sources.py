@@ -71,7 +71,7 @@ def delivery(word, seconds, rate, size, quality=("-crf", 17), conforms=False, sl
     return Clip(path, seconds, rate, tuple(rung for rung in (1080, 720, 480, 360) if rung <= size), conforms)
 
 
-# `film` and `desktop` were kept out of the tuning of the encoder's settings. `sport` served only to time them.
+# The encoder's settings were not tuned on `film` or `desktop`, and `sport` served only to time them.
 CLIPS = {
     "camera": lambda: Clip(camera(60), 60, 25, (720, 480, 360)),
     "animation": lambda: delivery("animation", 10, 25, 720),
