@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import psutil
@@ -71,7 +71,17 @@ def delivery(word, seconds, rate, size, quality=("-crf", 17), conforms=False, sl
     return Clip(path, seconds, rate, tuple(rung for rung in (1080, 720, 480, 360) if rung <= size), conforms)
 
 
-# The encoder's settings were not tuned on `film` or `desktop`, and `sport` served only to time them.
+def lecture(seconds):
+    """Slides, with a camera's picture in a corner."""
+    slides = delivery("film", seconds, 25, 720, slides=True)
+    inset = ("-filter_complex", "[1:v]scale=320:180[small];[0:v][small]overlay=940:520", "-c:a", "copy")
+    encoding = ("-preset", "veryfast", "-crf", 17, "-g", 50)
+    return replace(
+        slides, path=built(f"lecture{seconds}.mp4", "-i", slides.path, "-i", camera(seconds), *inset, *encoding)
+    )
+
+
+# The encoder's settings were not tuned on `film` or `lecture`, and `sport` served only to time them.
 CLIPS = {
     "camera": lambda: Clip(camera(60), 60, 25, (720, 480, 360)),
     "animation": lambda: delivery("animation", 10, 25, 720),
@@ -80,6 +90,7 @@ CLIPS = {
     "screen": lambda: delivery("screen", 10, 30, 1080),
     "desktop": lambda: delivery("screen", 24, 30, 720),
     "slides": lambda: delivery("film", 30, 25, 720, slides=True),
+    "lecture": lambda: lecture(30),
     "concert": lambda: delivery("concert", 4, 50, 1080),
 }
 

@@ -12,6 +12,7 @@ import structlog
 from rushes.media import cmaf, storyboard, tonemap
 from rushes.media.chunk_command import command, open_picture, pictures_of
 from rushes.media.inputs import SEEK_BY_BYTES
+from rushes.media.motion import stillness
 from rushes.media.passes import FramesMissing, encode_rungs
 from rushes.media.reader import Excerpt, Readable
 from rushes.media.runner import Refused, Runner
@@ -43,7 +44,11 @@ async def encode_chunk(
             shutil.rmtree(runner.out)
             (runner.out / "storyboard").mkdir(parents=True)
             try:
-                tail = await encode_rungs(runner, plan, chunk, partial(command, plan, seek, url, image))
+                command_for, look = (
+                    partial(command, plan, seek, url, image),
+                    partial(stillness, runner, plan, seek, url),
+                )
+                tail = await encode_rungs(runner, plan, chunk, command_for, look)
                 tracks = [await asyncio.to_thread(_prove, runner, video, chunk, rung) for rung in video.rungs_of(chunk)]
             except (Refused, FramesMissing) as error:
                 # From a bad starting point nothing may decode at all, which ffmpeg takes for a failure.

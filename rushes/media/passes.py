@@ -4,7 +4,7 @@ A rung can take a short cut that has no cap. If it turns out to need one, it is 
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from rushes.media import cap
 from rushes.media.analysis import Analysis, is_worth_sharing
@@ -20,7 +20,11 @@ class FramesMissing(Exception):
 
 
 async def encode_rungs(
-    runner: Runner, plan: Plan, chunk: Chunk, command_for: Callable[[Chunk, Overrides], list[str]]
+    runner: Runner,
+    plan: Plan,
+    chunk: Chunk,
+    command_for: Callable[[Chunk, Overrides], list[str]],
+    stillness_of: Callable[[Chunk], Awaitable[int]],
 ) -> list[str]:
     """As a rule, one ffmpeg makes all its rungs. Returns ffmpeg's last lines."""
     assert plan.video and plan.profile.video
@@ -40,8 +44,8 @@ async def encode_rungs(
             raise FramesMissing(tail)
         rungs.remove(leader)
         short_cuts = {rung: await asyncio.to_thread(analysis.following, rung) for rung in x264 if analysis.suits(rung)}
-    elif chunk.stillness and spec.preset == "superfast":
-        short_cuts = {rung: still_options(rung, spec, chunk.stillness) for rung in x264}
+    elif x264 and spec.preset == "superfast" and (stillness := await stillness_of(chunk)):
+        short_cuts = {rung: still_options(rung, spec, stillness) for rung in x264}
     tail = await run(rungs, {rung: options | cap.watched(rung) for rung, options in short_cuts.items()}, frames)
     over = [rung for rung in short_cuts if not cap.was_kept(rung, video.rate, runner.folder)]
     return await run(over, {}) if over else tail

@@ -54,7 +54,7 @@ def _own(plan: Plan, kind: Kind, index: int) -> object:
         top = plan.video.storyboard_ladder[0]
         thumbnails = plan.video.has_thumbnails(chunk) and (top.width, top.height)
         last = min(plan.video.last_frame, edges[-1] + int(plan.video.rate))
-        return chunk.first, chunk.stillness, rungs, thumbnails, edges, last
+        return chunk.first, chunk.stillness, chunk.look_at, rungs, thumbnails, edges, last
     if kind == Kind.SOUND:
         piece = piece_of(plan, index)
         return piece, plan.sounds[piece.track].model_dump_json(exclude={"seconds"})

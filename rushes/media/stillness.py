@@ -6,26 +6,38 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from fractions import Fraction
 from statistics import median_low
+from typing import NamedTuple
 
 from rushes.media.timeline import Lane, Placed
 from rushes.model.plan import Picture
 
 _PIXELS_A_BYTE = 2048  # one bit for each macroblock of each frame says little more than "as before"
-_QUIET = Fraction(2, 3)  # of a still stretch's seconds, at least so many spend less
+_QUIET = Fraction(2, 3)  # the share of a stretch's seconds that must be quiet
+_SURELY, _PERHAPS = 2, 8  # what a quiet second spends at most, in those bits
 
 
-def stillness_of(lane: Lane, picture: Picture, origin: Fraction, rate: Fraction) -> Callable[[int, int], int]:
-    """Gives a function that grades the output between two frames: 0 if it moves, and up to 3 if it is frozen.
+class Verdict(NamedTuple):
+    stillness: int = 0  # 0 if it moves, and up to 3 if it is frozen
+    look_at: int | None = None  # packets cannot tell a speaker beside slides from a coarsely encoded film
+
+
+def stillness_of(lane: Lane, picture: Picture, origin: Fraction, rate: Fraction) -> Callable[[int, int], Verdict]:
+    """Gives a function that grades the output between two frames.
 
     It goes by whole seconds, since a newer codec puts nearly all of a slow movement into every 32nd frame.
     """
     spent, little = _bytes_by_second(lane, float(origin)), picture.width * picture.height * float(rate) / _PIXELS_A_BYTE
 
-    def grade(first: int, end: int) -> int:
-        seconds = sorted(spent[second] for second in range(math.floor(first / rate), math.ceil(end / rate)))
-        if seconds[math.ceil(len(seconds) * _QUIET) - 1] >= little:
-            return 0
-        return sum(median_low(seconds) < little / share for share in (1, 2, 4))
+    def grade(first: int, end: int) -> Verdict:
+        seconds = range(math.floor(first / rate), math.ceil(end / rate))
+        sizes = sorted(spent[second] for second in seconds)
+        middle, most = median_low(sizes), sizes[math.ceil(len(sizes) * _QUIET) - 1]
+        if middle < little and most < _SURELY * little:
+            return Verdict(sum(middle < little / share for share in (1, 2, 4)))
+        if most >= _PERHAPS * little:
+            return Verdict()
+        typical = next(second for second in seconds if max(middle, most / 2) <= spent[second] <= most)
+        return Verdict(look_at=max(first, math.floor(typical * rate)))
 
     return grade
 

@@ -66,10 +66,10 @@ def plan_video(survey: Survey, heard: list[Lane], profile: Profile, cuts: tiling
         settled = latest[-_REORDERED:][0] * time_base
         ready = min(frames - 1, math.floor((min(settled, last_time - UNSETTLED) - origin) * rate))
     longest = Fraction(spec.chunk_seconds or tiling.longest_chunk(picture, rungs, rate, spec.preset, cuts.idle)) * rate
-    stillness = stillness_of(lane, picture, origin, rate)
+    grade = stillness_of(lane, picture, origin, rate)
 
     def cost_until(frame: int) -> Fraction:
-        return frame / longest * (_STILL if stillness(0, frame) else 1)
+        return frame / longest * (_STILL if grade(0, frame).stillness else 1)
 
     brief = survey.whole and not spec.chunk_seconds and cost_until(frames) <= _BRIEF
     edges = tiling.chunk_edges(boundaries, ready, longest, bool(spec.chunk_seconds), cuts)
@@ -78,7 +78,7 @@ def plan_video(survey: Survey, heard: list[Lane], profile: Profile, cuts: tiling
     # The deinterlacer looks at the frame before. Without pts, a keyframe's time is known only roughly.
     lead = 3 if picture.interlaced or packets.lacks_pts else 0
     chunks = tiling.chunks_at(edges, boundaries, rate, _keyframes(lane, survey.probe.container, origin), lead)
-    chunks = tuple(c.replace(stillness=stillness(boundaries[c.first], boundaries[c.last])) for c in chunks)
+    chunks = tuple(c.replace(**grade(boundaries[c.first], boundaries[c.last])._asdict()) for c in chunks)
     if survey.whole and len(chunks) == len(cuts.chunks) and not chunks[-1].stillness:
         # All but the last have been begun, so no other will fill the cores.
         chunks = (*chunks[:-1], chunks[-1].replace(threads=min(_CORES_OF_ONE, cuts.slots)))

@@ -56,6 +56,7 @@ class Chunk(Model):
     only: tuple[str, ...] = ()  # its rungs, if not all
     threads: int = 1  # for x264 on its largest rung
     stillness: int = 0  # from 1, if little moves in it, to 3
+    look_at: int | None = None  # the frame that begins a typical second, where only its pixels can tell
     seeks: tuple[Seek, ...]  # the cheapest first; the others serve when a keyframe is not what it claims
 
 

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+from rushes.media import passes
 from rushes.media.analysis import Analysis
+from rushes.media.encoders import still_options
 from rushes.media.runner import Runner
 from rushes.model.base import parse
 from rushes.model.errors import RushesError
@@ -50,6 +52,21 @@ async def test_still_and_moving_chunks_make_one_rung(make, transcode, name):
     result = await transcode(source, video=SECONDS | {"rungs": [720]})
     assert [bool(chunk.stillness) for chunk in result.plan.video.chunks] == [False, True, True, False]
     assert decibels(result.rungs[0], source) > 45
+
+
+@pytest.mark.parametrize(("inset", "crf", "still"), [("160:90", 22, True), ("640:360", 44, False)])
+async def test_pixels_tell_a_speaker_beside_slides_from_a_coarse_film(make, transcode, monkeypatch, inset, crf, still):
+    grades = []
+    monkeypatch.setattr(passes, "still_options", lambda *given: grades.append(given[-1]) or still_options(*given))
+    zoom = "mandelbrot=s=160x90,trim=end_frame=50,loop=1:50,setpts=N/25/TB"
+    picture = f"smptebars=s=640x360:d=4[a];{zoom},scale={inset}[b];[a][b]overlay=shortest=1{BT709}"
+    source = make("a.mp4", f'-f lavfi -i "{picture}"', X264, f"-crf {crf} -g 30")
+    result = await transcode(
+        source, video={"rungs": [360], "segment_seconds": 2, "chunk_seconds": 2, "passthrough": False}
+    )
+    assert [chunk.look_at is not None for chunk in result.plan.video.chunks] == [True, True]
+    assert grades == [1, 1] * still
+    assert decibels(result.rungs[0], source) > 40
 
 
 async def test_a_burst_in_a_still_chunk_keeps_to_the_cap(make, transcode):

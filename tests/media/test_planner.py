@@ -97,18 +97,21 @@ def test_on_two_cores_a_cheap_title_is_one_chunk_and_a_costly_one_opens_with_its
 
 
 @pytest.mark.parametrize(
-    ("sizes", "keys", "stillness"),
+    ("sizes", "keys", "stillness", "look_at"),
     [
-        ([90_000, *[50] * 24], range(0, 250, 25), 3),  # a keyframe each second
-        ([*[50] * 99, 90_000], (), 3),  # a slide every four
-        ([300], (), 1),  # a pointer that moves
-        ([*[20] * 31, 20_000], (), 0),  # slow movement in a deep pyramid of B-frames
-        ([20_000], range(250), 0),  # nothing but keyframes
+        ([90_000, *[50] * 24], range(0, 250, 25), 3, None),  # a keyframe each second
+        ([*[50] * 99, 90_000], (), 3, None),  # a slide every four
+        ([300], (), 1, None),  # a pointer that moves
+        ([*[300] * 25, *[800] * 25], (), 1, None),  # and now and then a window
+        ([*[20] * 31, 20_000], (), 0, 25),  # slow movement in a deep pyramid of B-frames
+        ([*[50] * 50, *[2000] * 200], (), 0, 50),  # a title card, which says nothing of what follows
+        ([4000], (), 0, None),
+        ([20_000], range(250), 0, None),  # nothing but keyframes
     ],
 )
-def test_stillness_goes_by_what_most_seconds_spend(sizes, keys, stillness):
+def test_stillness_goes_by_what_most_seconds_spend(sizes, keys, stillness, look_at):
     (chunk,) = planned(range(250), set(keys), Fraction(1, 25), height=720, sizes=sizes, chunk_seconds=12).video.chunks
-    assert chunk.stillness == stillness
+    assert (chunk.stillness, chunk.look_at) == (stillness, look_at)
 
 
 def test_a_last_chunk_that_is_left_alone_has_two_threads():
