@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo models test drills lint histories corpus bench lock
+.PHONY: demo models test test-card drills lint histories corpus bench lock
 
 $(READY): pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
@@ -17,7 +17,7 @@ demo: $(READY)
 # Without it, the tests that run a model are skipped. In CI they fail instead.
 # PyTorch goes through pip, so that pip's own settings can lead to a build without CUDA.
 models: $(READY)
-	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip install --quiet torch==2.16.0
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint requirements.lock --editable '.[models]' transformers==5.27.1
 
 # Without npm, the tests that need the players are skipped. In CI they fail instead.
@@ -28,6 +28,9 @@ node_modules: package.json
 test: $(READY) node_modules
 	$(BIN)/python -m compileall -q rushes activities workflows workers
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+test-card: $(READY)
+	$(BIN)/pytest tests/card $(ARGS)
 
 drills: $(READY)
 	$(BIN)/python -m tests.drills $(ARGS)

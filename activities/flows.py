@@ -28,6 +28,7 @@ from rushes.storage import findings, layout
 from rushes.storage.stores import Stores
 from rushes.storage.values import Values
 from rushes.tasks import together
+lazy from rushes.flows.inputs import completed
 
 
 class FlowActivities:
@@ -85,8 +86,6 @@ class FlowActivities:
 
     @activity.defn
     async def complete_input(self, place: Place, name: str, definition: str, given: Value) -> Value:
-        from rushes.flows.inputs import completed  # jsonschema is slow to import
-
         values = self._values(place)
         return await values.keep(
             await asyncio.to_thread(completed, name, defined(definition), await values.fetch(given))

@@ -1,7 +1,6 @@
 """The one activity behind every function."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import structlog
 from temporalio import activity
@@ -9,15 +8,13 @@ from temporalio import activity
 from activities.workshop import Workshop
 from rushes.model.function import CALL_ACTIVITY, Call, FunctionId, Outcome
 from rushes.model.policy import Policy
-
-if TYPE_CHECKING:
-    from rushes.flows.functions.host import Host
+lazy from rushes.flows.functions.host import Host
 
 _STALL_SECONDS = Policy.model_fields["stall_seconds"].default
 
 
 class FunctionActivities:
-    def __init__(self, shop: Workshop, host_of: Callable[[FunctionId], "Host"]) -> None:
+    def __init__(self, shop: Workshop, host_of: Callable[[FunctionId], Host]) -> None:
         self._shop, self._host_of = shop, host_of
 
     @activity.defn(name=CALL_ACTIVITY)

@@ -10,6 +10,8 @@ from rushes.storage import layout
 from rushes.storage.leftovers import direct_upload, discard_upload
 from rushes.storage.source import Digest, Source
 from rushes.storage.stores import Stores
+lazy from rushes.storage.fetch import fetch
+lazy from rushes.storage.guard import Guard
 
 
 class IngestActivities:
@@ -30,9 +32,6 @@ class IngestActivities:
 
     async def _fetch(self, source: Source, intake: Intake) -> Digest:
         # aiohttp is slow to import, and an upload does without it.
-        from rushes.storage.fetch import fetch
-        from rushes.storage.guard import Guard
-
         assert intake.link
         return await fetch(source, intake.link, intake, Guard.of(self._settings), report)
 

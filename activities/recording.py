@@ -10,6 +10,8 @@ from rushes.model.recording import Recorded
 from rushes.settings import Settings
 from rushes.storage.source import Source
 from rushes.storage.stores import Stores
+lazy from rushes.storage.guard import Guard
+lazy from rushes.storage.live.recorder import record
 
 NewRunner = Callable[[Settings], AbstractAsyncContextManager[Runner]]
 
@@ -23,9 +25,6 @@ class RecordingActivities:
     @activity.defn
     async def record(self, asset_id: str, intake: Intake) -> Recorded:
         # aiohttp is slow to import, and other jobs do without it.
-        from rushes.storage.guard import Guard
-        from rushes.storage.live.recorder import record
-
         source = Source(self._stores.of(asset_id).private, asset_id, intake.generation)
         async with self._new_runner(self._settings) as runner:
             return await record(source, intake, Guard.of(self._settings), runner, report)

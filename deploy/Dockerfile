@@ -1,10 +1,10 @@
 # From the repository's root: docker build --file deploy/Dockerfile --tag rushes:0.1.0 .
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.15-slim-bookworm AS build
 ARG EXTRAS=postgres
 COPY . /src
 RUN /src/deploy/install.sh /opt/rushes "$EXTRAS"
 
-FROM python:3.11-slim-bookworm
+FROM python:3.15-slim-bookworm
 # srt-tools records SRT streams, and tzdata serves scaling schedules.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends srt-tools tzdata \

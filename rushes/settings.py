@@ -110,7 +110,7 @@ class Settings(BaseSettings):
     def local_stack(self) -> LocalStack | None:
         try:
             return LocalStack.model_validate_json(self.stack_file.read_bytes())
-        except (FileNotFoundError, ValidationError):  # `rushes up` writes it anew
+        except FileNotFoundError, ValidationError:  # `rushes up` writes it anew
             return None
 
     def gateway_url(self) -> str:
@@ -121,7 +121,7 @@ class Settings(BaseSettings):
 def local_user() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # a container can run under an id that has no name
+    except KeyError, OSError:  # a container can run under an id that has no name
         return f"uid {os.getuid()}"
 
 

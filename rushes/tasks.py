@@ -4,10 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from itertools import takewhile
-from typing import Any, TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
+from typing import Any
 
 
 async def together(*jobs: Awaitable[Any]) -> list[Any]:
@@ -19,7 +16,7 @@ async def together(*jobs: Awaitable[Any]) -> list[Any]:
     try:
         # Shielded, so that a job which swallows its cancel cannot swallow the caller's.
         return await asyncio.gather(*map(asyncio.shield, tasks))
-    except (Exception, asyncio.CancelledError):
+    except Exception, asyncio.CancelledError:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -54,7 +51,7 @@ async def wait_at_most(seconds: float, job: Awaitable[object]) -> None:
             await job
 
 
-async def bounded(items: Iterable[T], width: int, work: Callable[[T], Awaitable[R]]) -> list[R]:
+async def bounded[T, R](items: Iterable[T], width: int, work: Callable[[T], Awaitable[R]]) -> list[R]:
     """Apply `work` to the items in order, `width` at a time. The results keep the items' order.
 
     After a failure nothing more is begun, but what is under way may end: a store can carry out a write that was

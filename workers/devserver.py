@@ -10,15 +10,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy from temporalio.api.operatorservice.v1 import ListSearchAttributesRequest
+lazy from temporalio.client import Client
+lazy from temporalio.service import RPCError
 
 from rushes.lifeline import Lifeline
 from rushes.model.errors import Code, RushesError
 from rushes.model.names import STAGE_ATTRIBUTE, TENANT_ATTRIBUTE, TITLE_ATTRIBUTE
 from workers import toolchain
-
-if TYPE_CHECKING:
-    from temporalio.client import Client
+lazy from rushes.temporal import connect_local
 
 _DYNAMIC_CONFIG = {
     "matching.enableFairness": "true",
@@ -71,12 +72,7 @@ class DevServer:
     def __post_init__(self) -> None:
         self.process = self.launch()
 
-    async def connect(self) -> "Client":
-        from temporalio.api.operatorservice.v1 import ListSearchAttributesRequest
-        from temporalio.service import RPCError
-
-        from rushes.temporal import connect_local
-
+    async def connect(self) -> Client:
         relaunches = 2
         for _ in range(3000):
             if self.process.poll() is not None:

@@ -121,7 +121,7 @@ async def workers(settings: Settings) -> str:
         async with asyncio.timeout(10):
             client = await connect(settings)
             queues = {queue.value: await describe_queue(client, queue, stats=True) for queue in Queue}
-    except (RushesError, RPCError, TimeoutError):
+    except RushesError, RPCError, TimeoutError:
         raise Note("Temporal is not reached from here, so the queues were not checked") from None
     unserved = [name for name, queue in queues.items() if not queue.pollers and name != Queue.GPU]
     if needed := [name for name in unserved if name == Queue.CONTROL or queues[name].stats.approximate_backlog_count]:

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Collection
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import structlog
 from temporalio.client import Client
@@ -24,13 +23,12 @@ from workers import toolchain
 from workers.crew import serve_until
 from workers.queues import activities_of, new_worker
 from workers.scratch import scratch_folder
+lazy from rushes.flows.functions.built_in import BuiltIns
+lazy from rushes.flows.functions.configured import configured, hosting
+lazy from rushes.flows.functions.directory import Directory, signature
+lazy from rushes.flows.functions.host import Host
 
 # The hosts are imported when they are needed, so that a plain job does not pay for them.
-if TYPE_CHECKING:
-    from rushes.flows.functions.built_in import BuiltIns
-    from rushes.flows.functions.directory import Directory
-    from rushes.flows.functions.host import Host
-
 log = structlog.get_logger()
 _LONGEST_PAUSE = 10
 
@@ -40,9 +38,7 @@ class BuiltInHosts:
         self._settings, self._scratch = settings, scratch
         self._loaded: BuiltIns | None = None
 
-    def host(self, function: FunctionId) -> "Host":
-        from rushes.flows.functions.built_in import BuiltIns
-
+    def host(self, function: FunctionId) -> Host:
         self._loaded = self._loaded or BuiltIns(self._settings.config, self._scratch)
         return self._loaded.host(function)
 
@@ -57,8 +53,6 @@ def wanted_functions(settings: Settings, queues: Collection[str]) -> dict[Functi
     everything = set(Queue) <= set(queues)
     if not named and not (everything and load_config(settings.config).functions):
         return {}
-    from rushes.flows.functions.configured import configured
-
     known = configured(settings.config)
     by_queue = {function.queue: function for function in known}
     by_queue |= {QUEUE_PREFIX + function.name: function for function in known if function.version == 1}
@@ -101,9 +95,6 @@ async def _serve(
     scratch: Path,
     stop: asyncio.Event,
 ) -> None:
-    from rushes.flows.functions.configured import hosting
-    from rushes.flows.functions.directory import Directory, signature
-
     assert settings.config
     async with AsyncExitStack() as held:
         loading = asyncio.ensure_future(held.enter_async_context(hosting(function, hosted, settings.config, scratch)))
@@ -113,7 +104,7 @@ async def _serve(
         host = loading.result()
         shop = Workshop(stores, await ffmpeg_for(host.declaration, settings), scratch, hosted.slots)
 
-        def only(called: FunctionId) -> "Host":
+        def only(called: FunctionId) -> Host:
             if called != function:
                 raise RushesError(Code.UNKNOWN_FUNCTION, f"{called} is not served on the queue {function.queue}.")
             return host
@@ -133,7 +124,7 @@ async def _serve(
         await together(serve_until([worker], stop), first_of(announcing, stop.wait()))
 
 
-async def _announce(directory: "Directory", function: Signature) -> None:
+async def _announce(directory: Directory, function: Signature) -> None:
     """The store can be away when a worker starts."""
     pause = 0.25
     while True:

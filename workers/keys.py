@@ -1,22 +1,21 @@
 """`rushes keys`, for the operator: these work on the catalog itself, so they can make a tenant's first key."""
 
 import secrets
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from rushes.cli.frame import Json, answer, command
-
-if TYPE_CHECKING:
-    from rushes.catalog.keys import Keys
+lazy from rushes.catalog.catalog import Catalog
+lazy from rushes.catalog.keys import Keys
+lazy from rushes.model.base import parse
+lazy from rushes.model.caller import Caller
+lazy from rushes.settings import load_settings
 
 app = typer.Typer(help="API keys. Run these where the catalog can be reached.", no_args_is_help=True)
 
 
-async def _keys() -> "Keys":
-    from rushes.catalog.catalog import Catalog
-    from rushes.settings import load_settings
-
+async def _keys() -> Keys:
     return (await Catalog.open(load_settings().catalog_url)).keys
 
 
@@ -30,9 +29,6 @@ async def create(
     as_json: Json = False,
 ) -> None:
     """Make a token. It is shown only now."""
-    from rushes.model.base import parse
-    from rushes.model.caller import Caller
-
     fields = {"name": name or f"key-{secrets.token_hex(4)}", "tenant": tenant, "roles": role, "rate_limit": rate_limit}
     key = await (await _keys()).issue(parse(Caller, fields, "key"))
     answer(key, [key.token or ""], as_json)

@@ -6,6 +6,9 @@ from typing import Annotated
 import typer
 
 from rushes.cli.frame import Json, command, printable
+lazy from rushes.flows.lab.page import lines, page
+lazy from rushes.settings import load_settings
+lazy from workers.lab_run import Experiment, run_experiment
 
 app = typer.Typer()
 
@@ -27,10 +30,6 @@ async def lab(
     as_json: Json = False,
 ) -> None:
     """Encode sources under several profiles at idle priority, and report rate, quality and CPU cost."""
-    from rushes.flows.lab.page import lines, page
-    from rushes.settings import load_settings
-    from workers.lab_run import Experiment, run_experiment
-
     settings = load_settings()
     experiment = Experiment.of(
         settings, sources, profile or ["default", "efficient"], start, seconds, crf_offset or [-4, 4, 8]

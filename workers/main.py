@@ -1,4 +1,4 @@
-"""The `rushes` command. Each subcommand imports what it needs when it runs, so that all start quickly."""
+"""The `rushes` command. What only some subcommands need is imported lazily, so that all start quickly."""
 
 import asyncio
 import json
@@ -8,7 +8,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
+lazy from importlib.metadata import version
 
 import typer
 
@@ -18,9 +19,19 @@ from rushes.model.names import DEFAULT_PORT, FETCH_QUEUE, Queue
 from rushes.model.state import State
 from workers import keys, lab, pausing, pooling, scaling, trying
 from workers.replay import commands as replaying
-
-if TYPE_CHECKING:
-    from rushes.settings import LocalStack, Settings
+lazy from rushes.cli.sources import local_file, new_asset
+lazy from rushes.gateway.service import Service
+lazy from rushes.logs import configure_logs
+lazy from rushes.settings import LocalStack, Settings, load_settings
+lazy from rushes.temporal import connect, register_attributes
+lazy from workers import toolchain
+lazy from workers.devserver import dev_server
+lazy from workers.doctor import examine
+lazy from workers.observing import monitored_gateway, monitored_worker, traced
+lazy from workers.queues import check_queues
+lazy from workers.roles import listen, on_stop_signal, opened, serve, serving_grpc, work
+lazy from workers.scratch import scratch_folder
+lazy from workers.stack import run_stack
 
 # Our children exec at once, so they need none of grpcio's fork handlers. It reads this when it is imported.
 os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
@@ -54,8 +65,6 @@ GrpcPort = Annotated[int | None, typer.Option(min=0, max=65535, help="By default
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
         print(version("rushes"))
         raise typer.Exit
 
@@ -71,10 +80,7 @@ def _grpc_port(port: int, given: int | None) -> int:
     return given if given is not None else port and (port + 1) % 65536
 
 
-def _settings(log_level: str = "info") -> "Settings":
-    from rushes.logs import configure_logs
-    from rushes.settings import load_settings
-
+def _settings(log_level: str = "info") -> Settings:
     settings = load_settings()
     configure_logs(settings.log_level or log_level)
     return settings
@@ -105,12 +111,6 @@ async def run(
     as_json: Json = False,
 ) -> int:
     """Run the whole lifecycle on a stack of its own. Exit 0 published, 1 failed, 2 usage, 3 rejected."""
-    from rushes.cli.sources import local_file, new_asset
-    from rushes.settings import load_settings
-    from workers import toolchain
-    from workers.devserver import dev_server
-    from workers.scratch import scratch_folder
-
     if reject is not None and (approve or not reject):
         raise typer.BadParameter("give either --approve, or --reject with a reason")
     request = new_asset(source, profile, subtitles, sha256=sha256, md5=md5)
@@ -139,11 +139,9 @@ async def up(
     as_json: Json = False,
 ) -> None:
     """Run Temporal and its UI, the gateway and workers, on loopback."""
-    from workers.stack import run_stack
-
     settings = _settings()
 
-    def on_ready(stack: "LocalStack") -> None:
+    def on_ready(stack: LocalStack) -> None:
         lines = [f"Gateway      {stack.url}", f"gRPC         {stack.grpc_address}", f"Temporal UI  {stack.temporal_ui}"]
         lines += [f"Console      {stack.url}/console/ (sign in with the token)"]
         lines += [f"Token        in {settings.stack_file}", "Try          rushes submit FILE"]
@@ -164,11 +162,6 @@ async def worker(
     more: Annotated[list[str] | None, typer.Argument(hidden=True)] = None,  # as in --queue io cpu
 ) -> None:
     """Serve task queues."""
-    from rushes.temporal import connect
-    from workers.observing import monitored_worker, traced
-    from workers.queues import check_queues
-    from workers.roles import on_stop_signal, work
-
     settings, queues = _settings(), [*(queue or ()), *(more or ())] or list(map(str, Queue))
     check_queues([*queues, *(name for name in settings.queue_rates if name != FETCH_QUEUE)])
     client, stop = traced(await connect(settings), "worker"), on_stop_signal()
@@ -182,11 +175,6 @@ async def gateway(
     host: str = "127.0.0.1", port: Port = DEFAULT_PORT, grpc_port: GrpcPort = None, as_json: Json = False
 ) -> None:
     """Serve the API."""
-    from rushes.gateway.service import Service
-    from rushes.temporal import connect, register_attributes
-    from workers.observing import monitored_gateway, traced
-    from workers.roles import listen, on_stop_signal, opened, serve, serving_grpc
-
     settings = _settings()
     with listen(host, port) as listener:
         settings.url = settings.url or f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
@@ -205,8 +193,6 @@ async def gateway(
 @command
 async def doctor(as_json: Json = False) -> int:
     """Check the tools, the settings, the stores and the running stack."""
-    from workers.doctor import examine
-
     findings = []
     async for finding in examine(_settings("error")):
         findings.append(finding)

@@ -15,14 +15,16 @@ from rushes.model.pools import encodes
 from rushes.settings import Settings
 from rushes.telemetry.health import gateway_readiness, temporal_check, tried
 from workers.supervisor import Supervisor
+lazy from rushes.telemetry.overview import overview
+lazy from rushes.telemetry.steps import StepMetrics
+lazy from rushes.telemetry.tracing import start_tracing
+lazy from workers.monitor import monitor
 
 
 def traced(client: Client, role: str) -> Client:
     """Workers take over the interceptors and plugins of their client."""
     if not (os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT") or os.environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")):
         return client
-    from rushes.telemetry.tracing import start_tracing
-
     config = client.config()
     config["interceptors"] = [start_tracing(role)]
     return Client(**config)
@@ -31,9 +33,6 @@ def traced(client: Client, role: str) -> Client:
 def monitored_gateway(service: Service, supervisor: Supervisor | None = None) -> AbstractAsyncContextManager[None]:
     if not service.settings.monitor:
         return nullcontext()
-    from rushes.telemetry.overview import overview
-    from workers.monitor import monitor
-
     gauges = partial(overview, service.runs.client, service.catalog, service.config)
     return monitor(service.settings.monitor, partial(gateway_readiness, service.catalog), gauges, supervisor)
 
@@ -46,9 +45,6 @@ async def monitored_worker(
     if not settings.monitor:
         yield client
         return
-    from rushes.telemetry.steps import StepMetrics
-    from workers.monitor import monitor
-
     served = 0
 
     @asynccontextmanager

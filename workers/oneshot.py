@@ -90,7 +90,7 @@ async def run_once(settings: Settings, home: Path, server: DevServer, order: Ord
         return asset.replace(preview={})
 
 
-async def _changes(get: Callable[[], Awaitable[Asset]], changed: asyncio.Event) -> AsyncGenerator[Asset, None]:
+async def _changes(get: Callable[[], Awaitable[Asset]], changed: asyncio.Event) -> AsyncGenerator[Asset]:
     """The catalog is in this process and tells of each change, so only the progress needs polling."""
     while True:
         changed.clear()

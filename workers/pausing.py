@@ -2,14 +2,16 @@
 
 from contextlib import closing
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from rushes.cli.frame import Json, Reason, answer, command, connect
-
-if TYPE_CHECKING:
-    from rushes.model.replies import Publishing
+lazy from rushes.catalog.catalog import Catalog
+lazy from rushes.catalog.pauses import EVERYONE
+lazy from rushes.model.asset import Act
+lazy from rushes.model.replies import Publishing
+lazy from rushes.settings import load_settings, local_user
 
 app = typer.Typer()
 Everyone = Annotated[bool, typer.Option("--all-tenants", help="As the operator: this needs the catalog, and no key.")]
@@ -35,13 +37,8 @@ async def resume(everyone: Everyone = False, as_json: Json = False) -> None:
         return _show(await client.resume(), as_json)
 
 
-async def _set_for_all(reason: str | None) -> "Publishing":
+async def _set_for_all(reason: str | None) -> Publishing:
     """With no reason, the pause ends."""
-    from rushes.catalog.catalog import Catalog
-    from rushes.catalog.pauses import EVERYONE
-    from rushes.model.asset import Act
-    from rushes.settings import load_settings, local_user
-
     with closing(await Catalog.open(load_settings().catalog_url)) as catalog:
         if reason is None:
             await catalog.pauses.end(EVERYONE)
@@ -50,7 +47,7 @@ async def _set_for_all(reason: str | None) -> "Publishing":
         return await catalog.pauses.of(EVERYONE)
 
 
-def _show(state: "Publishing", as_json: bool) -> None:
+def _show(state: Publishing, as_json: bool) -> None:
     acts = {"for this tenant": state.tenant, "for all tenants": state.operator}
     lines = [f"Paused {scope} by {act.actor}. {act.reason}" for scope, act in acts.items() if act]
     answer(state, lines or ["Publishing goes on."], as_json)

@@ -5,6 +5,10 @@ from typing import Annotated
 import typer
 
 from rushes.cli.frame import Json, answer, command
+lazy from rushes.fleet.pools import Change, set_membership
+lazy from rushes.model.base import parse
+lazy from rushes.settings import load_settings
+lazy from rushes.storage.stores import Stores
 
 app = typer.Typer(help="Named pools. Run these where the private store can be reached.", no_args_is_help=True)
 Pool = Annotated[str, typer.Argument(metavar="NAME", help="A pool, or cpu for the work that names none.")]
@@ -26,11 +30,6 @@ async def leave(name: Pool, host: Host = None, as_json: Json = False) -> None:
 
 
 async def _set(name: str, host: str | None, serve: bool, as_json: bool) -> None:
-    from rushes.fleet.pools import Change, set_membership
-    from rushes.model.base import parse
-    from rushes.settings import load_settings
-    from rushes.storage.stores import Stores
-
     settings = load_settings()
     change = parse(Change, {"pool": name, "host": host or settings.host, "serve": serve}, "pool")
     stores = Stores.open(settings)

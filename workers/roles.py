@@ -11,6 +11,7 @@ from typing import Any
 
 import structlog
 from temporalio.client import Client
+lazy import uvicorn
 
 from rushes.catalog.catalog import Catalog
 from rushes.gateway.service import Service
@@ -26,6 +27,8 @@ from workers.encoders import encoders
 from workers.functions import serve_functions
 from workers.queues import build_workers
 from workers.upkeep import keep_up
+lazy from rushes.gateway.rest import create_app
+lazy from rushes.gateway.rpc import grpc_server
 
 log = structlog.get_logger()
 
@@ -79,16 +82,10 @@ def listen(host: str, port: int, option: str = "--port") -> socket.socket:
 
 
 def serving_grpc(service: Service, host: str, port: int) -> AbstractAsyncContextManager[str]:
-    from rushes.gateway.rpc import grpc_server  # workers do without it
-
     return grpc_server(service, host, port)
 
 
 async def serve(service: Service, listener: socket.socket, stop: asyncio.Event) -> None:
-    import uvicorn  # FastAPI is slow to import, and workers do without it
-
-    from rushes.gateway.rest import create_app
-
     class Server(uvicorn.Server):
         def capture_signals(self) -> Any:
             return nullcontext()  # `stop` is how it ends

@@ -9,6 +9,14 @@ import typer
 
 from rushes.cli.frame import Json, answer, command
 from rushes.model.errors import Code, RushesError
+lazy from rushes.catalog.catalog import Catalog
+lazy from rushes.logs import configure_logs
+lazy from rushes.model.config import load_config
+lazy from rushes.model.fleet import Override
+lazy from rushes.settings import load_settings
+lazy from rushes.temporal import connect
+lazy from workers import autoscaler
+lazy from workers.roles import on_stop_signal
 
 app = typer.Typer()
 
@@ -20,13 +28,6 @@ async def autoscale(
     workers: Annotated[bool, typer.Option(help="Without them, it only serves its numbers, for KEDA.")] = True,
 ) -> None:
     """Start and stop workers on this machine as the work comes and goes."""
-    from rushes.logs import configure_logs
-    from rushes.model.config import load_config
-    from rushes.settings import load_settings
-    from rushes.temporal import connect
-    from workers.autoscaler import autoscale
-    from workers.roles import on_stop_signal
-
     settings = load_settings()
     configure_logs(settings.log_level or "info")
     rules = load_config(settings.config).scaling_rules
@@ -35,7 +36,7 @@ async def autoscale(
     if not workers and not settings.monitor:
         raise RushesError(Code.INVALID_REQUEST, "--no-workers needs RUSHES_MONITOR, where the numbers are served.")
     chosen = {name: rules[name] for name in queue or rules}
-    await autoscale(settings, await connect(settings), chosen, workers, on_stop_signal())
+    await autoscaler.autoscale(settings, await connect(settings), chosen, workers, on_stop_signal())
 
 
 @app.command()
@@ -47,11 +48,6 @@ async def scale(
     as_json: Json = False,
 ) -> None:
     """Set a queue's workers in place of its scaling rule. This needs the catalog, and no key."""
-    from rushes.catalog.catalog import Catalog
-    from rushes.model.config import load_config
-    from rushes.model.fleet import Override
-    from rushes.settings import load_settings
-
     settings = load_settings()
     rules = load_config(settings.config).scaling_rules
     override = None

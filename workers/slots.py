@@ -32,7 +32,7 @@ _STARTING_SECONDS = 2
 
 @dataclass(eq=False)
 class _Permit(SlotPermit):
-    supplier: "_Supplier | None"
+    supplier: _Supplier | None
     since: float
     used: bool = False
 
@@ -56,7 +56,7 @@ class Slots:
             nexus_supplier=unused,
         )
 
-    async def reserve(self, supplier: "_Supplier") -> _Permit:
+    async def reserve(self, supplier: _Supplier) -> _Permit:
         while not self._has_room(supplier):
             self._freed.clear()
             await wait_at_most(1 if self._short_of else _ANSWER_SECONDS, self._freed.wait())
@@ -72,7 +72,7 @@ class Slots:
         self._permits -= {permit}
         self._freed.set()
 
-    def _has_room(self, supplier: "_Supplier") -> bool:
+    def _has_room(self, supplier: _Supplier) -> bool:
         now = time.monotonic()
         held = [p for p in self._permits if p.used or p.supplier is supplier or now - p.since < _ANSWER_SECONDS]
         if len(held) >= self.count:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
+lazy import rattler
 
 from rushes.model.errors import Code, RushesError
 
@@ -59,7 +60,7 @@ async def find(tool: Tool, configured: Path | None = None) -> Path:
 def version_of(tool: Tool, path: Path) -> str:
     try:
         return subprocess.run([path, tool.version_flag], capture_output=True, text=True, timeout=30).stdout
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return ""
 
 
@@ -81,8 +82,6 @@ async def _installed(tool: Tool) -> Path:
 
 
 async def _install(tool: Tool, prefix: Path) -> None:
-    import rattler
-
     print(f"Installing {tool.package} from conda-forge into {prefix}. This happens once.", file=sys.stderr)
     try:
         platform = rattler.VirtualPackage.detect()

@@ -12,6 +12,20 @@ import typer
 from rushes.cli.frame import Json, command, printable
 from rushes.cli.functions import FunctionArgument, Input, read_input, show_outcome, show_signatures
 from rushes.model.errors import Code, RushesError
+lazy from rushes.flows.functions.configured import configured, hosting
+lazy from rushes.flows.functions.directory import signature
+lazy from rushes.logs import configure_logs
+lazy from rushes.media.runner import Runner
+lazy from rushes.model.base import parse
+lazy from rushes.model.function import BUILT_IN, Call, FunctionId
+lazy from rushes.settings import load_settings
+lazy from rushes.storage import findings
+lazy from rushes.storage.folder import FolderStore
+lazy from rushes.storage.footage import store_file
+lazy from rushes.storage.stores import Stores
+lazy from workers import toolchain
+lazy from workers.functions import BuiltInHosts, ffmpeg_for
+lazy from workers.scratch import scratch_folder
 
 app = typer.Typer()
 ConfigFile = Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="By default, RUSHES_CONFIG.")]
@@ -21,12 +35,6 @@ ConfigFile = Annotated[Path | None, typer.Option(exists=True, dir_okay=False, he
 @command
 async def check(config: ConfigFile = None, as_json: Json = False) -> None:
     """Load the config's functions and list them. If one reads frames or sound, see that ffmpeg is there."""
-    from rushes.flows.functions.configured import configured, hosting
-    from rushes.flows.functions.directory import signature
-    from rushes.settings import load_settings
-    from workers.functions import ffmpeg_for
-    from workers.scratch import scratch_folder
-
     settings, found = load_settings(), []
     if not (config := config or settings.config):
         raise typer.BadParameter("give --config, or set RUSHES_CONFIG")
@@ -49,20 +57,6 @@ async def try_function(
     as_json: Json = False,
 ) -> None:
     """Call a function of the config, or a built-in one, on this machine. It needs no stack."""
-    from rushes.flows.functions.configured import configured, hosting
-    from rushes.logs import configure_logs
-    from rushes.media.runner import Runner
-    from rushes.model.base import parse
-    from rushes.model.function import BUILT_IN, Call, FunctionId
-    from rushes.settings import load_settings
-    from rushes.storage import findings
-    from rushes.storage.folder import FolderStore
-    from rushes.storage.footage import store_file
-    from rushes.storage.stores import Stores
-    from workers import toolchain
-    from workers.functions import BuiltInHosts, ffmpeg_for
-    from workers.scratch import scratch_folder
-
     settings = load_settings()
     configure_logs(settings.log_level or "error")
     settings.config = config or settings.config

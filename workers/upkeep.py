@@ -14,13 +14,12 @@ from rushes.settings import Settings
 from rushes.tasks import together, wait_at_most
 from workers.recovery import AGAIN_SECONDS, notice_terminations, restart_lost_runs
 from workers.schedules import keep_schedules
+lazy from rushes.gateway.courier import Courier
 
 log = structlog.get_logger()
 
 
 async def keep_up(settings: Settings, client: Client, catalog: Catalog, stop: asyncio.Event) -> None:
-    from rushes.gateway.courier import Courier  # aiohttp is slow to import
-
     async def every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
         while not stop.is_set():
             try:

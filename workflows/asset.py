@@ -31,7 +31,7 @@ def _command(name: str) -> Callable[[_Handler], object]:
     def decorate(handler: _Handler) -> object:
         @workflow.update(name=name)
         @functools.wraps(handler)
-        async def once(self: "AssetWorkflow", argument: Any) -> Answer:
+        async def once(self: AssetWorkflow, argument: Any) -> Answer:
             await self._record.ready()
             return self._answer() if self._record.has_counted_command else await handler(self, argument)
 

@@ -8,7 +8,7 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import structlog
 from temporalio import workflow
@@ -24,7 +24,6 @@ from rushes.tasks import together
 from rushes.temporal import STAGE, TITLE, searchable
 from workflows.steps import step
 
-T = TypeVar("T")
 log = structlog.get_logger()
 
 _COMMANDS_KEPT = 8
@@ -120,12 +119,12 @@ class Record:
                 ids = {"asset": self.asset.id, "workflow": self.asset.id, "attempt": workflow.info().attempt}
                 log.info(each.kind, **ids, **each.detail, **({"actor": each.actor} if each.actor else {}))
 
-    async def ask_catalog(self, method: Callable[..., Awaitable[T]], *arguments: Any) -> T:
+    async def ask_catalog[T](self, method: Callable[..., Awaitable[T]], *arguments: Any) -> T:
         arguments = (self.asset.id, self.asset.tenant, *arguments)
         result: T = (await together(workflow.start_local_activity_method(method, args=arguments, **_CATALOG)))[0]
         return result
 
-    async def io(self, method: Callable[..., Awaitable[T]], *arguments: Any, **options: Any) -> T:
+    async def io[T](self, method: Callable[..., Awaitable[T]], *arguments: Any, **options: Any) -> T:
         """A step for this asset on an io worker."""
         options.setdefault("queue", Queue.IO)
         return await step(method, self.asset.id, *arguments, policy=self.job.policy, **options)

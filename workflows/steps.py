@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from temporalio import workflow
 from temporalio.common import Priority, RetryPolicy
@@ -16,12 +16,11 @@ from rushes.model.errors import VERDICTS_ON_BYTES, Code, Route
 from rushes.model.policy import Policy
 from rushes.tasks import together
 
-T = TypeVar("T")
 _LONGEST_BACKOFF = 60  # times the first
 _TENANT_IN_KEY = 61  # of 64 bytes
 
 
-async def step(
+async def step[T](
     method: Callable[..., Awaitable[T]],
     *arguments: Any,
     policy: Policy,
@@ -86,7 +85,7 @@ async def not_handed_back(start: Callable[[], Awaitable[Any]]) -> Any:
                 raise
 
 
-async def look(method: Callable[..., Awaitable[T]], *arguments: Any) -> T | None:
+async def look[T](method: Callable[..., Awaitable[T]], *arguments: Any) -> T | None:
     """A local activity that only informs a choice. None if it has no answer."""
     once: dict[str, Any] = {
         "start_to_close_timeout": timedelta(seconds=8),

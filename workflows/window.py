@@ -7,20 +7,16 @@ priority and fairness key.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Generic, TypeVar
 
 from rushes.tasks import together
 from workflows.steps import within
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 BATCH = 200  # items in one history, if each is one activity of about 7 events
 _BATCHES_AT_ONCE = 3
 _WAVES = 8  # in a batch, at the least, since its lanes idle during the last
 
 
-class Window(ABC, Generic[T, R]):
+class Window[T, R](ABC):
     """`width` is how many items the fleet can run at once, and a few more are queued. If `strict`, it is a limit."""
 
     def __init__(self, width: int, *, strict: bool = False, batch: int | None = None) -> None:

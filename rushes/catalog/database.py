@@ -6,15 +6,17 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import URL, Connection, Executable, Row, Table, create_engine, event, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, InternalError, OperationalError
+lazy from alembic import command
+lazy from alembic.config import Config
+lazy from sqlalchemy.dialects import postgresql, sqlite
 
 from rushes.catalog import schema
 from rushes.model.errors import Code, RushesError
 
-T = TypeVar("T")
 _MIGRATION_LOCK = 0x52555348
 # Left to the kernel, a server that vanishes holds a thread for a quarter of an hour, or for two hours.
 _POSTGRES_TIMEOUTS = {"connect_timeout": "10", "keepalives_idle": "10", "keepalives_interval": "5"}
@@ -48,7 +50,7 @@ class Database:
                 raise _unusable("PostgreSQL needs the extra rushes[postgres].") from None
             event.listen(self.engine, "connect", _prepare_postgres)
 
-    async def read(self, work: Callable[[Connection], T]) -> T:
+    async def read[T](self, work: Callable[[Connection], T]) -> T:
         return await asyncio.to_thread(self._transaction, work, False)
 
     async def look_up(self, query: Executable, values: dict[str, Any]) -> Row[*tuple[Any, ...]] | None:
@@ -59,7 +61,7 @@ class Database:
 
         return self._transaction(find, False) if self.sqlite else await self.read(find)
 
-    async def write(self, work: Callable[[Connection], T]) -> T:
+    async def write[T](self, work: Callable[[Connection], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._writer, self._transaction, work, True)
 
     async def rows(self, query: Executable) -> Sequence[Row[*tuple[Any, ...]]]:
@@ -74,7 +76,7 @@ class Database:
 
         return await self.write(write)
 
-    def _transaction(self, work: Callable[[Connection], T], writing: bool) -> T:
+    def _transaction[T](self, work: Callable[[Connection], T], writing: bool) -> T:
         try:
             with self.engine.begin() as connection:
                 if writing and self.sqlite:
@@ -87,11 +89,7 @@ class Database:
     def insert(self, table: Table) -> Any:
         """An INSERT that knows ON CONFLICT."""
         if self.sqlite:
-            from sqlalchemy.dialects import sqlite
-
             return sqlite.insert(table)
-        from sqlalchemy.dialects import postgresql
-
         return postgresql.insert(table)
 
     async def migrate(self) -> None:
@@ -116,9 +114,6 @@ class Database:
 
 
 def upgrade(connection: Connection, version: str = "head") -> None:
-    from alembic import command
-    from alembic.config import Config
-
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", "rushes.catalog:migrations")
     command.upgrade(config, version)

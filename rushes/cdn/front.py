@@ -7,6 +7,8 @@ from importlib import import_module
 from itertools import groupby
 from typing import Any
 
+lazy import aiohttp
+
 from rushes.cdn.purge import Stale
 from rushes.model.errors import Code, RushesError
 from rushes.storage.store import BLOCK, Missing
@@ -69,8 +71,6 @@ class Front:
 
     @asynccontextmanager
     async def _get(self, url: str) -> AsyncIterator[Any]:
-        import aiohttp
-
         try:
             async with self._session.get(url) as reply:
                 yield reply
@@ -83,8 +83,6 @@ async def front_of(origin: Origin) -> AsyncIterator[Front]:
     if not origin.url and not origin.cdns:
         yield Front(origin, None)
         return
-    import aiohttp  # slow to import, and `rushes run` does without it
-
     # Only the operator names these URLs, so they need no guard.
     async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(sock_connect=10, sock_read=60)) as session:
         yield Front(origin, session)

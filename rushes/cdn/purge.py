@@ -6,12 +6,13 @@ import random
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
+
+lazy import aiohttp
 
 from rushes.model.config import Cdn
 from rushes.model.errors import Code, RushesError
 
-T = TypeVar("T")
 _PATIENCE_SECONDS = 300  # for a rate limit to pass; after that the step fails, and is tried again
 
 
@@ -43,11 +44,11 @@ def token(cdn: Cdn) -> str:
     return found
 
 
-def groups(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+def groups[T](items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
-async def patiently(cdn: Cdn, call: Callable[[], Awaitable[T]]) -> T:
+async def patiently[T](cdn: Cdn, call: Callable[[], Awaitable[T]]) -> T:
     """Limits hold for a whole account, which other workers share, so the provider's answer sets the pace."""
     deadline, backoff = time.monotonic() + _PATIENCE_SECONDS, 0.5
     while True:
@@ -63,7 +64,6 @@ async def patiently(cdn: Cdn, call: Callable[[], Awaitable[T]]) -> T:
 
 async def request(cdn: Cdn, session: Any, method: str, url: str, fine: Sequence[int] = (200,), **options: Any) -> str:
     """Returns the reply's text."""
-    import aiohttp  # slow to import
 
     async def call() -> str:
         async with session.request(method, url, allow_redirects=False, **options) as reply:

@@ -10,6 +10,7 @@ import typer
 from rushes.cli.frame import AssetId, ExternalId, Json, ReasonCode, answer, command, connect
 from rushes.cli.waiting import Wait, waited
 from rushes.model.state import State
+lazy from rushes.cli.display import show, show_list
 
 app = typer.Typer()
 Revision = Annotated[str | None, typer.Option(help="The revision that you saw. By default, the one in review.")]
@@ -19,8 +20,6 @@ Revision = Annotated[str | None, typer.Option(help="The revision that you saw. B
 @command
 async def status(asset_id: AssetId, wait: Wait = None, as_json: Json = False) -> int:
     """Show an asset."""
-    from rushes.cli.display import show
-
     async with connect() as client:
         [asset], exit_status = await waited(client, [asset_id], wait)
     show(asset, as_json)
@@ -38,8 +37,6 @@ async def list_assets(
     as_json: Json = False,
 ) -> None:
     """List assets, the newest first."""
-    from rushes.cli.display import show_list
-
     assets = []
     async with connect() as client:
         async for asset in client.assets(state, batch=batch, external_id=external_id, search=search):
@@ -53,8 +50,6 @@ async def list_assets(
 @command
 async def approve(asset_id: AssetId, revision: Revision = None, as_json: Json = False) -> None:
     """Approve an asset that is in review, which publishes it."""
-    from rushes.cli.display import show
-
     async with connect() as client:
         show(await client.approve(asset_id, revision or (await client.get(asset_id)).revision or ""), as_json)
 
@@ -69,8 +64,6 @@ async def reject(
     as_json: Json = False,
 ) -> None:
     """Reject an asset that is in review, which moves it to quarantine."""
-    from rushes.cli.display import show
-
     async with connect() as client:
         seen = revision or (await client.get(asset_id)).revision or ""
         show(await client.reject(asset_id, seen, reason, reason_code), as_json)
@@ -80,8 +73,6 @@ async def reject(
 @command
 async def cancel(asset_id: AssetId, as_json: Json = False) -> None:
     """Stop an asset that is under way. Its source is kept, unless it is an unfinished upload."""
-    from rushes.cli.display import show
-
     async with connect() as client:
         show(await client.cancel(asset_id), as_json)
 
@@ -90,8 +81,6 @@ async def cancel(asset_id: AssetId, as_json: Json = False) -> None:
 @command
 async def withdraw(asset_id: AssetId, as_json: Json = False) -> None:
     """Take a published asset down. Its source and renditions are kept."""
-    from rushes.cli.display import show
-
     async with connect() as client:
         show(await client.withdraw(asset_id), as_json)
 

@@ -2,15 +2,17 @@
 
 import asyncio
 import json
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from rushes.cli.frame import FAILED, Json, answer, command, connect, moment
 from rushes.model.errors import Code, RushesError
-
-if TYPE_CHECKING:
-    from rushes.model.replies import Outcome
+lazy from rushes.cli.display import bar
+lazy from rushes.model.base import parse
+lazy from rushes.model.replies import Outcome
+lazy from rushes.model.requests import Selection
+lazy from rushes.model.state import State
 
 app = typer.Typer(help="Many assets at once.", no_args_is_help=True)
 Time = Annotated[str | None, typer.Option(metavar="TIME", help="ISO 8601; local time unless it has an offset.")]
@@ -24,9 +26,6 @@ async def status(
     as_json: Json = False,
 ) -> None:
     """Count a batch's assets."""
-    from rushes.cli.display import bar
-    from rushes.model.state import State
-
     async with connect() as client:
         with bar() as update:
             while (batch := await client.batch(name)) and wait:
@@ -48,7 +47,7 @@ async def approve(
     """Approve the revisions that a list names. One that has changed since is refused."""
     try:
         pairs = [(asset["id"], asset["revision"] or "") for asset in json.load(seen)]
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise RushesError(
             Code.INVALID_REQUEST, "The list must be a JSON array of `id` and `revision` objects."
         ) from None
@@ -66,15 +65,12 @@ async def retry(
     as_json: Json = False,
 ) -> int:
     """Retry every asset that was suspended with an error code, or in a time range."""
-    from rushes.model.base import parse
-    from rushes.model.requests import Selection
-
     times = {key: moment(text) for key, text in (("since", since), ("until", until)) if text}
     selection = parse(Selection, {"batch": name, "error_code": error, **times}, "arguments")
     async with connect() as client:
         return _report(await client.retry_matching(selection), as_json)
 
 
-def _report(outcomes: list["Outcome"], as_json: bool) -> int:
+def _report(outcomes: list[Outcome], as_json: bool) -> int:
     answer(outcomes, (f"{o.asset_id}  {o.error.message if o.error else o.state}" for o in outcomes), as_json)
     return FAILED if any(outcome.error for outcome in outcomes) else 0

@@ -7,6 +7,9 @@ from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from contextlib import aclosing, contextmanager
 from datetime import timedelta
 
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
 from rushes.cli.frame import answer, printable
 from rushes.model.asset import Asset
 from rushes.model.state import BUSY, State
@@ -53,9 +56,6 @@ def bar() -> Iterator[Callable[[str, float, float | None], None]]:
         say = functools.lru_cache(1)(lambda text: print(printable(text), file=sys.stderr))  # not twice in a row
         yield lambda text, done, seconds_left: say(text)
         return
-    from rich.console import Console  # slow to import
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
-
     label = TextColumn("{task.description}", markup=False)
     columns = (label, BarColumn(), TaskProgressColumn(), TextColumn("{task.fields[eta]}"))
     with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as progress:
@@ -73,7 +73,7 @@ def upload_bar(name: str, size: int) -> Iterator[Callable[[int], None]]:
         yield lambda sent: update(f"uploading {name}", sent / size, (clock() - started) * (size - sent) / sent)
 
 
-async def follow(changes: AsyncGenerator[Asset, None], until: Callable[[Asset], bool]) -> Asset:
+async def follow(changes: AsyncGenerator[Asset], until: Callable[[Asset], bool]) -> Asset:
     """With a progress bar."""
     with bar() as update:
         async with aclosing(changes):

@@ -18,6 +18,7 @@ from rushes.model.function import Signature
 from rushes.model.hooks import Hook
 from rushes.model.policy import Policy, load_policy
 from rushes.settings import Settings, load_settings
+lazy from rushes.flows.functions.directory import declared
 
 
 def _name(file: Path) -> str:
@@ -64,8 +65,6 @@ def _hooked(settings: Settings) -> list[tuple[str, Hook]]:
 
 async def _functions(settings: Settings) -> list[Signature]:
     """Those in this machine's config, and those that a stack knows of, if one is running."""
-    from rushes.flows.functions.directory import declared  # `flow run` leaves this to the gateway
-
     served = []
     if settings.url or settings.local_stack():
         try:

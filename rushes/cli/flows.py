@@ -3,10 +3,14 @@
 import json
 from pathlib import Path
 from typing import Annotated
+lazy from contextlib import aclosing
 
 import typer
 
 from rushes.cli.frame import FAILED, Json, answer, command, connect
+lazy from rushes.cli.flow_display import finish, show_runs, show_step
+lazy from rushes.cli.flow_files import faults_in, new_run
+lazy from rushes.flows.schema import json_schema
 
 app = typer.Typer(help="Check and run flows, and steer their runs.", no_args_is_help=True)
 RunId = Annotated[str, typer.Argument(metavar="RUN")]
@@ -21,8 +25,6 @@ async def check(
     as_json: Json = False,
 ) -> int:
     """Name each fault with its line. Without files, check the flows' folder and the policy's hooks."""
-    from rushes.cli.flow_files import faults_in
-
     checked, faults = await faults_in(files or [], hook)
     listed = [dict(zip(("file", "line", "message"), each, strict=True)) for each in faults]
     lines = list(map(str, faults)) or [f"No faults in {', '.join(checked)}."]
@@ -33,8 +35,6 @@ async def check(
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of flows, for editors."""
-    from rushes.flows.schema import json_schema
-
     print(json.dumps(json_schema(), indent=2))
 
 
@@ -51,9 +51,6 @@ async def run(
     as_json: Json = False,
 ) -> int:
     """Run a flow alone, on the running stack."""
-    from rushes.cli.flow_display import finish
-    from rushes.cli.flow_files import new_run
-
     request = new_run(flow, given or [], asset_id=asset, priority=priority)
     async with connect() as client:
         return await finish(client, await client.start_flow(request), wait, as_json)
@@ -80,10 +77,6 @@ async def runs(
     as_json: Json = False,
 ) -> None:
     """List runs, newest first."""
-    from contextlib import aclosing
-
-    from rushes.cli.flow_display import show_runs
-
     found = []
     async with (
         connect() as client,
@@ -105,8 +98,6 @@ async def status(
     as_json: Json = False,
 ) -> int:
     """Show a run and its steps."""
-    from rushes.cli.flow_display import finish, show_step
-
     async with connect() as client:
         if not step:
             return await finish(client, await client.get_run(run_id), wait, as_json)
@@ -124,8 +115,6 @@ async def resume(
     as_json: Json = False,
 ) -> int:
     """Answer a step that waits for a person, or cut a timer short."""
-    from rushes.cli.flow_display import finish
-
     async with connect() as client:
         return await finish(client, await client.resume_run(run_id, choice, step), wait, as_json)
 
@@ -134,8 +123,6 @@ async def resume(
 @command
 async def cancel(run_id: RunId, as_json: Json = False) -> int:
     """Stop a run. An asset that waits for it is suspended."""
-    from rushes.cli.flow_display import finish
-
     async with connect() as client:
         return await finish(client, await client.cancel_run(run_id), False, as_json)
 
@@ -149,8 +136,6 @@ async def rerun(
     as_json: Json = False,
 ) -> int:
     """Go on from the step that failed."""
-    from rushes.cli.flow_display import finish
-
     async with connect() as client:
         return await finish(client, await client.rerun(run_id, latest), wait, as_json)
 

@@ -8,16 +8,14 @@ import sys
 from collections.abc import Callable, Coroutine, Iterable
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ParamSpec
+from typing import Annotated, Any
 
 import typer
+lazy from pydantic_core import to_jsonable_python
 
 from rushes.model.errors import Code, RushesError
+lazy from rushes.client import AsyncClient
 
-if TYPE_CHECKING:
-    from rushes.client import AsyncClient
-
-P = ParamSpec("P")
 FAILED, USAGE, REJECTED, INTERRUPTED = 1, 2, 3, 130
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
@@ -42,7 +40,7 @@ SubtitleFiles = Annotated[
 ]
 
 
-def command(function: Callable[P, Coroutine[Any, Any, int | None]]) -> Callable[P, None]:
+def command[**P](function: Callable[P, Coroutine[Any, Any, int | None]]) -> Callable[P, None]:
     """The coroutine's result is the exit status."""
 
     async def started(*args: P.args, **kwargs: P.kwargs) -> int | None:
@@ -60,7 +58,7 @@ def command(function: Callable[P, Coroutine[Any, Any, int | None]]) -> Callable[
             if kwargs.get("as_json"):
                 print(json.dumps({"error": {"code": error.code, "message": error.message}}))
             status = USAGE if error.code in (Code.INVALID_REQUEST, Code.BAD_SUBTITLES) else FAILED
-        except (KeyboardInterrupt, asyncio.CancelledError):
+        except KeyboardInterrupt, asyncio.CancelledError:
             status = INTERRUPTED
         finally:
             _collect_from_now_on()
@@ -74,16 +72,12 @@ def _collect_from_now_on() -> None:
     gc.enable()
 
 
-def connect() -> "AsyncClient":
-    from rushes.client import AsyncClient  # aiohttp is slow to import
-
+def connect() -> AsyncClient:
     return AsyncClient()
 
 
 def answer(document: object, lines: Iterable[str], as_json: bool) -> None:
     """A command's result, as one JSON document or for a person."""
-    from pydantic_core import to_jsonable_python
-
     for text in [json.dumps(to_jsonable_python(document), indent=2)] if as_json else map(printable, lines):
         print(text)
 
@@ -101,7 +95,7 @@ def metadata_from(pairs: list[str] | None) -> dict[str, str]:
 def moment(text: str) -> datetime:
     try:
         return datetime.fromisoformat(text).astimezone()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise RushesError(Code.INVALID_REQUEST, f"{text}: write a time as 2030-01-31T14:00+01:00.") from None
 
 

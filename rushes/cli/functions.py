@@ -4,14 +4,13 @@ import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from rushes.cli.frame import AssetId, Json, answer, command, connect, indented, printable
-
-if TYPE_CHECKING:
-    from rushes.model.function import Finding, Outcome, Signature
+lazy from rushes.flows.functions.scaffold import scaffold
+lazy from rushes.model.function import Finding, Outcome, Signature
 
 app = typer.Typer()
 app.add_typer(function := typer.Typer(help="Write, list and call functions.", no_args_is_help=True), name="function")
@@ -28,21 +27,21 @@ def read_input(text: str) -> dict[str, Any]:
     raise typer.BadParameter("must be a JSON object", param_hint="--input")
 
 
-def show_outcome(outcome: "Outcome", as_json: bool) -> None:
+def show_outcome(outcome: Outcome, as_json: bool) -> None:
     for line in () if as_json else outcome.log:
         print(printable(line), file=sys.stderr)
     answer(outcome, [*indented(outcome.output), *_finding_lines(outcome.findings, outcome.files)], as_json)
 
 
-def show_signatures(found: Sequence["Signature"], as_json: bool) -> None:
-    def lines(each: "Signature") -> Iterable[str]:
+def show_signatures(found: Sequence[Signature], as_json: bool) -> None:
+    def lines(each: Signature) -> Iterable[str]:
         name = f"{each.id}({', '.join(each.input_schema.get('properties', ()))})"
         return filter(str.strip, (name, f"    {each.description}", f"    workers on {each.queue}: {each.workers}"))
 
     answer(found, (line for each in found for line in lines(each)), as_json)
 
 
-def _finding_lines(findings: Iterable["Finding"], files: Iterable[str]) -> Iterator[str]:
+def _finding_lines(findings: Iterable[Finding], files: Iterable[str]) -> Iterator[str]:
     for each in findings:
         times = "".join(" " * 10 if time is None else f"{time:10.3f}" for time in (each.start, each.end))
         yield f"{times}  {each.severity:<8} {each.kind:<8} {each.message}"
@@ -75,8 +74,6 @@ async def call(
 @command
 async def new(name: str, folder: Annotated[Path | None, typer.Argument()] = None, as_json: Json = False) -> None:
     """Write a working function with its test, config and image recipe, in a folder of its name."""
-    from rushes.flows.functions.scaffold import scaffold
-
     files = list(map(str, scaffold(name, folder := folder or Path(name))))
     answer({"files": files}, [*files, f"Read {folder / 'README.md'} next."], as_json)
 

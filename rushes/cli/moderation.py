@@ -3,8 +3,10 @@
 from typing import Annotated
 
 import typer
+lazy import yaml
 
 from rushes.cli.frame import AssetId, Json, Reason, ReasonCode, answer, command, connect, moment
+lazy from rushes.cli.display import show
 
 app = typer.Typer()
 
@@ -13,8 +15,6 @@ app = typer.Typer()
 @command
 async def reopen(asset_id: AssetId, reason: Reason = "", as_json: Json = False) -> None:
     """Send a rejected, withdrawn or reported asset back to review."""
-    from rushes.cli.display import show
-
     async with connect() as client:
         show(await client.reopen(asset_id, reason), as_json)
 
@@ -23,8 +23,6 @@ async def reopen(asset_id: AssetId, reason: Reason = "", as_json: Json = False) 
 @command
 async def report(asset_id: AssetId, reason: Reason = "", reason_code: ReasonCode = "", as_json: Json = False) -> None:
     """Flag a published asset, so that a reviewer can reopen it."""
-    from rushes.cli.display import show
-
     async with connect() as client:
         show(await client.report(asset_id, reason, reason_code), as_json)
 
@@ -38,8 +36,6 @@ async def hold(
     as_json: Json = False,
 ) -> None:
     """Put an asset under a legal hold, which blocks every erasure."""
-    from rushes.cli.display import show
-
     async with connect() as client:
         show(await (client.lift_hold(asset_id) if lift else client.hold(asset_id, reason)), as_json)
 
@@ -50,8 +46,6 @@ async def schedule(
     asset_id: AssetId, when: Annotated[str, typer.Argument(metavar="TIME|now")], as_json: Json = False
 ) -> None:
     """Set the time before which an asset is not published. With no offset, it is local time."""
-    from rushes.cli.display import show
-
     async with connect() as client:
         show(await client.schedule(asset_id, None if when == "now" else moment(when)), as_json)
 
@@ -74,8 +68,6 @@ async def policy(
     as_json: Json = False,
 ) -> None:
     """Show an asset's policy, or the one that a new asset would get."""
-    import yaml
-
     async with connect() as client:
         found = await client.policy(asset_id, profile)
     answer(found, yaml.safe_dump(found.model_dump(mode="json"), sort_keys=False).splitlines(), as_json)

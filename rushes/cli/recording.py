@@ -18,6 +18,8 @@ from rushes.cli.frame import (
     printable,
 )
 from rushes.cli.waiting import Wait, waited
+lazy from rushes.cli.display import show
+lazy from rushes.cli.sources import profile_choice
 
 app = typer.Typer()
 
@@ -38,9 +40,6 @@ async def record(
     as_json: Json = False,
 ) -> int:
     """Start an asset from a live stream. A worker records it until `rushes stop`, the limit or the stream's end."""
-    from rushes.cli.display import show
-    from rushes.cli.sources import profile_choice
-
     fields: dict[str, Any] = {"title": printable(title), "profile": profile_choice(profile), "priority": priority}
     fields |= {"store": store, "external_id": external_id, "metadata": metadata_from(meta)}
     async with connect() as client:
@@ -55,8 +54,6 @@ async def record(
 @command
 async def stop(asset_id: AssetId, wait: Wait = None, as_json: Json = False) -> int:
     """End a recording, which then goes on to transcoding and review."""
-    from rushes.cli.display import show
-
     async with connect() as client:
         await client.stop(asset_id)
         [asset], exit_status = await waited(client, [asset_id], wait)

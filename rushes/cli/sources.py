@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+lazy import langcodes
+
 from rushes.cli.frame import printable
 from rushes.model.base import parse
 from rushes.model.errors import Code, RushesError
@@ -48,8 +50,6 @@ def new_asset(source: str, profile: str, subtitles: list[Path] | None, title: st
 
 
 def read_subtitles(path: Path) -> dict[str, str]:
-    import langcodes
-
     try:
         text = path.read_text("utf-8-sig")
     except UnicodeDecodeError:

@@ -6,7 +6,7 @@ import re
 import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -30,16 +30,18 @@ from rushes.cli.frame import (
 )
 from rushes.cli.waiting import Wait, waited
 from rushes.model.state import State
-
-if TYPE_CHECKING:
-    from rushes.client import AsyncClient
+lazy from rushes.cli.display import show, show_list, upload_bar
+lazy from rushes.cli.folders import read_folder
+lazy from rushes.cli.sources import local_file, new_asset, source_fields
+lazy from rushes.client import AsyncClient
+lazy from rushes.model.base import parse
+lazy from rushes.model.errors import Code, RushesError
+lazy from rushes.model.requests import SourceRequest
 
 app = typer.Typer()
 
 
-async def _upload(client: "AsyncClient", asset_id: str, path: Path) -> None:
-    from rushes.cli.display import upload_bar
-
+async def _upload(client: AsyncClient, asset_id: str, path: Path) -> None:
     with upload_bar(path.name, path.stat().st_size) as on_bytes:
         await client.upload(asset_id, path, on_bytes)
 
@@ -64,11 +66,6 @@ async def submit(
     as_json: Json = False,
 ) -> int:
     """Start an asset for each file or URL. A folder becomes a batch, and submitting it again adds what is missing."""
-    from rushes.cli.display import show, show_list
-    from rushes.cli.folders import read_folder
-    from rushes.cli.sources import local_file, new_asset
-    from rushes.model.errors import Code, RushesError
-
     folders = [Path(source) for source in sources if Path(source).is_dir()]
     if (len(sources) > 1 or folders) and (sha256 or md5 or subtitles):
         raise typer.BadParameter("a checksum or subtitles belong to a single source")
@@ -124,11 +121,6 @@ async def retry(
     as_json: Json = False,
 ) -> None:
     """Resume a suspended asset, keeping all finished work."""
-    from rushes.cli.display import show
-    from rushes.cli.sources import local_file, source_fields
-    from rushes.model.base import parse
-    from rushes.model.requests import SourceRequest
-
     fields = {**(source_fields(source) if source else {}), "sha256": sha256, "md5": md5}
     async with connect() as client:
         asset = await client.retry(asset_id, parse(SourceRequest, fields, "arguments"))

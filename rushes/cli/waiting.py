@@ -1,15 +1,14 @@
 """The option --wait, of the commands that start or show an asset."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from rushes.cli.frame import FAILED
 from rushes.model.state import AT_REST, State
-
-if TYPE_CHECKING:
-    from rushes.client import AsyncClient
-    from rushes.model.asset import Asset
+lazy from rushes.cli.display import follow
+lazy from rushes.client import AsyncClient
+lazy from rushes.model.asset import Asset
 
 Wait = Annotated[State | None, typer.Option(help="Wait for this state. Exit 1 if an asset stops short.")]
 _WAY = [
@@ -27,11 +26,10 @@ def _reached(state: State, wanted: State | None) -> bool:
     return wanted in (None, state) or (state in _WAY and wanted in _WAY[: _WAY.index(state)])
 
 
-async def waited(client: "AsyncClient", ids: list[str], wanted: State | None) -> tuple[list["Asset"], int]:
+async def waited(client: AsyncClient, ids: list[str], wanted: State | None) -> tuple[list[Asset], int]:
     """The assets, each when it has reached the state or stopped short, and the exit status."""
-    from rushes.cli.display import follow
 
-    def over(asset: "Asset") -> bool:
+    def over(asset: Asset) -> bool:
         return _reached(asset.state, wanted) or asset.state in AT_REST | {State.SUSPENDED}
 
     assets = [await (follow(client.follow(each), over) if wanted else client.get(each)) for each in ids]

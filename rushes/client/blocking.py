@@ -4,26 +4,23 @@ import asyncio
 import functools
 import threading
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
-from typing import Concatenate, ParamSpec, Self, TypeVar
+from typing import Concatenate, Self
 
 from rushes.client.rest import AsyncClient
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-def _call(method: Callable[Concatenate[AsyncClient, P], Awaitable[T]]) -> Callable[Concatenate["Client", P], T]:
-    def call(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
+def _call[**P, T](method: Callable[Concatenate[AsyncClient, P], Awaitable[T]]) -> Callable[Concatenate[Client, P], T]:
+    def call(self: Client, /, *args: P.args, **kwargs: P.kwargs) -> T:
         return self._run(method(self._client, *args, **kwargs))
 
     functools.update_wrapper(call, method)
     return call
 
 
-def _iterate(
-    method: Callable[Concatenate[AsyncClient, P], AsyncGenerator[T, None]],
-) -> Callable[Concatenate["Client", P], Iterator[T]]:
-    def iterate(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> Iterator[T]:
+def _iterate[**P, T](
+    method: Callable[Concatenate[AsyncClient, P], AsyncGenerator[T]],
+) -> Callable[Concatenate[Client, P], Iterator[T]]:
+    def iterate(self: Client, /, *args: P.args, **kwargs: P.kwargs) -> Iterator[T]:
         items = method(self._client, *args, **kwargs)
         try:
             while (item := self._run(anext(items, None))) is not None:
@@ -59,7 +56,7 @@ class Client:
         self._thread.join()
         self._loop.close()
 
-    def _run(self, job: Awaitable[T]) -> T:
+    def _run[T](self, job: Awaitable[T]) -> T:
         async def wait() -> T:
             return await job
 

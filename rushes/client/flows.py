@@ -20,7 +20,7 @@ class Flows(Transport):
         headers = {"Idempotency-Key": idempotency_key or secrets.token_hex(16)}
         return await self._one(FlowRun, "POST", "runs", body=request, headers=headers, repeatable=True)
 
-    async def runs(self, /, **filters: Any) -> AsyncGenerator[FlowRun, None]:
+    async def runs(self, /, **filters: Any) -> AsyncGenerator[FlowRun]:
         """Newest first, and without their steps. `filters` are those of RunQuery."""
         params = parse(RunQuery, filters, "runs").model_dump(exclude_none=True)
         while True:

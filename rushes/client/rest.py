@@ -91,7 +91,7 @@ class AsyncClient(Flows, Functions, Moderating):
     async def get(self, asset_id: str) -> Asset:
         return await self._asset("GET", asset_id)
 
-    async def assets(self, /, state: State | None = None, **filters: Any) -> AsyncGenerator[Asset, None]:
+    async def assets(self, /, state: State | None = None, **filters: Any) -> AsyncGenerator[Asset]:
         """The newest first. `filters` are the fields of Selection."""
         query = parse(requests.Query, {"state": state, **filters}, "filters").model_dump(mode="json", exclude_none=True)
         while True:
@@ -102,7 +102,7 @@ class AsyncClient(Flows, Functions, Moderating):
                 return
             query["cursor"] = page.cursor
 
-    async def follow(self, asset_id: str) -> AsyncGenerator[Asset, None]:
+    async def follow(self, asset_id: str) -> AsyncGenerator[Asset]:
         """The asset now and whenever it has changed, until it is at rest. A broken connection resumes."""
         tries, asset = 0, None
         while True:
@@ -119,7 +119,7 @@ class AsyncClient(Flows, Functions, Moderating):
                     raise
                 await _wait_out(error, tries := tries + 1)
 
-    async def _progress(self, asset_id: str) -> AsyncGenerator[Asset, None]:
+    async def _progress(self, asset_id: str) -> AsyncGenerator[Asset]:
         async with self._request("GET", "assets", asset_id, "progress") as reply:
             event = b""
             async for line in reply.content:

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import aiohttp
 
-from rushes.model.base import M, Model
+from rushes.model.base import Model
 from rushes.model.errors import Code, RateLimited, RushesError
 from rushes.model.names import ON_BEHALF_OF
 from rushes.settings import Settings, load_settings
@@ -31,12 +31,14 @@ class Transport:
     async def __aexit__(self, *_: object) -> None:
         await self._session.close()
 
-    async def _one(self, kind: type[M], method: str, *path: str, body: Model | None = None, **options: Any) -> M:
+    async def _one[M: Model](
+        self, kind: type[M], method: str, *path: str, body: Model | None = None, **options: Any
+    ) -> M:
         if body:
             options["json"] = body.model_dump(mode="json")
         return kind.model_validate(await self._json(method, *path, **options))
 
-    async def _many(self, kind: type[M], *path: str) -> list[M]:
+    async def _many[M: Model](self, kind: type[M], *path: str) -> list[M]:
         return [kind.model_validate(each) for each in await self._json("GET", *path)]
 
     async def _json(self, method: str, *path: str, repeatable: bool = False, **options: Any) -> Any:

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+lazy import psutil
+
 from rushes.settings import Settings
 
 MEMORY_PER_SLOT = 2**30
@@ -33,8 +35,6 @@ def memory(root: Path = _ROOT) -> int:
 
 
 def free_memory(root: Path = _ROOT) -> int:
-    import psutil  # `rushes run` does without it
-
     free = [int(psutil.virtual_memory().available)]
     for group, limit in _memory_limits(root):
         used = sum(_numbers(group, "memory.current", "memory.usage_in_bytes"))

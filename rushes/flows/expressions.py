@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 from rushes.model.errors import Code, RushesError
+lazy from rushes.flows import queries
 
 Path = tuple[str | int, ...]
 
@@ -27,7 +28,7 @@ def evaluate(template: Any, variables: Mapping[str, Any]) -> Any:
     if not _is_expression(template):
         return template.removeprefix("=") if isinstance(template, str) else template
     try:
-        value = _queries().search(template[1:], variables)
+        value = queries.search(template[1:], variables)
         json.dumps(value, allow_nan=False)
     except (ValueError, TypeError, ArithmeticError) as error:
         raise RushesError(Code.BAD_EXPRESSION, f"{template[:200]}: {str(error)[:300]}") from None
@@ -44,15 +45,8 @@ def is_true(value: Any, expression: str) -> bool:
 @lru_cache(maxsize=4096)
 def reads(expression: str) -> tuple[tuple[str, ...], ...]:
     """What it reads, such as ("scan", "output", "score"). Raises ValueError if it can never be evaluated."""
-    return tuple(_queries().names_read(expression[1:]))
+    return tuple(queries.names_read(expression[1:]))
 
 
 def _is_expression(value: Any) -> bool:
     return isinstance(value, str) and value.startswith("=") and not value.startswith("==")
-
-
-@cache
-def _queries() -> Any:
-    from rushes.flows import queries  # a job without flows need not import JMESPath
-
-    return queries

@@ -8,6 +8,7 @@ from rushes.model.errors import Code, RushesError
 from rushes.model.fleet import Fleet
 from rushes.model.replies import Deliveries, Delivery, Webhook
 from rushes.model.requests import NewKey, NewWebhook
+lazy from rushes.storage.guard import Guard
 
 _PAGE = 100
 
@@ -27,8 +28,6 @@ class Admin(Views):
         return await self.catalog.keys.revoke(key_id, caller.tenant)
 
     async def create_webhook(self, caller: Caller, request: NewWebhook) -> Webhook:
-        from rushes.storage.guard import Guard  # aiohttp is slow to import
-
         if len(await self.webhooks(caller)) >= limits.WEBHOOKS:
             raise RushesError(Code.OVER_LIMIT, f"A tenant has {limits.WEBHOOKS} webhooks at most.")
         if not request.url.lower().startswith(("http://", "https://")):

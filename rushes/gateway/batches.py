@@ -1,7 +1,6 @@
 """Many assets at once. Each gets its own outcome, and one refusal does not stop the others."""
 
 from collections.abc import Awaitable, Callable, Iterable
-from typing import TypeVar
 
 from rushes.gateway.commands import Commands
 from rushes.model import limits
@@ -13,7 +12,6 @@ from rushes.model.requests import Approvals, Query, Seen, Selection, SourceReque
 from rushes.model.state import BUSY, State
 from rushes.tasks import bounded
 
-T = TypeVar("T")
 _WIDTH = 8
 _GROUPS = {
     "waiting": {State.UPLOADING, State.IN_REVIEW},
@@ -53,7 +51,9 @@ class Batches(Commands):
         return (await outcomes(page.assets, lambda asset: asset.id, retry)).replace(cursor=page.cursor)
 
 
-async def outcomes(items: Iterable[T], id_of: Callable[[T], str], command: Callable[[T], Awaitable[Asset]]) -> Outcomes:
+async def outcomes[T](
+    items: Iterable[T], id_of: Callable[[T], str], command: Callable[[T], Awaitable[Asset]]
+) -> Outcomes:
     async def outcome(item: T) -> Outcome:
         try:
             return Outcome(asset_id=id_of(item), state=(await command(item)).state)

@@ -20,6 +20,8 @@ from rushes.model.recording import Recording
 from rushes.model.requests import NewAsset, SourceRequest
 from rushes.model.state import State
 from rushes.storage import layout
+lazy from rushes.storage.guard import Guard
+lazy from rushes.storage.live.address import stream_address
 
 
 def hashed_key(idempotency_key: str) -> str:
@@ -95,9 +97,6 @@ class Creation(Terms):
             if (request.size or request.url) and room < (request.size or 1):
                 raise usage.over_quota(room)
         if request.url is not None:
-            from rushes.storage.guard import Guard  # aiohttp is slow to import
-            from rushes.storage.live.address import stream_address
-
             guard = Guard.of(self.settings)
             stream_address(request.url, guard) if recording else guard.check_url(request.url)
             # A URL can hold a secret, so the history and the catalog get only its key.

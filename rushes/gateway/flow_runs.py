@@ -93,7 +93,7 @@ class FlowRuns:
                 now = await handle.query(RUN_QUERY, reject_condition=only_open)
             # Its end counts once the catalog has it.
             return FlowRun.model_validate(now) if now and now["state"] in UNDER_WAY else await self._records.get(run.id)
-        except (TimeoutError, WorkflowQueryFailedError):
+        except TimeoutError, WorkflowQueryFailedError:
             return run.replace(notice=_SILENT)
         except (WorkflowQueryRejectedError, RPCError) as error:
             if isinstance(error, RPCError) and not is_gone(error):

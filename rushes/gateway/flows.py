@@ -36,6 +36,7 @@ from rushes.model.job import Retry
 from rushes.model.state import State
 from rushes.storage import layout
 from rushes.storage.values import Values
+lazy from rushes.flows.inputs import completed
 
 _RESTART_SECONDS = 15
 
@@ -94,8 +95,6 @@ class Flows(Functions):
         return await self.catalog.flow_runs.get(run_id)
 
     async def _checked(self, caller: Caller, request: NewRun) -> Bundle:
-        from rushes.flows.inputs import completed  # jsonschema is slow to import
-
         functions = await self.functions.known()
 
         def bundled() -> Bundle:

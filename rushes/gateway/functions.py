@@ -3,7 +3,6 @@
 import secrets
 from datetime import timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from temporalio.client import WorkflowFailureError
 from temporalio.common import Priority
@@ -32,18 +31,15 @@ from rushes.model.function import (
 )
 from rushes.storage import findings
 from rushes.storage.store import Missing
-
-if TYPE_CHECKING:
-    from rushes.flows.functions.directory import Directory
+lazy from rushes.flows.functions.directory import Directory
+lazy from rushes.flows.functions.schemas import check_input
 
 _SLACK_SECONDS = 10  # for the control worker to start and end a call
 
 
 class Functions(Commands):
     @property
-    def functions(self) -> "Directory":
-        from rushes.flows.functions.directory import Directory  # jsonschema is slow to import
-
+    def functions(self) -> Directory:
         return Directory(self.stores.private, self.runs.client)
 
     @cached_property
@@ -56,8 +52,6 @@ class Functions(Commands):
             return await self.functions.list()
 
     async def call_function(self, caller: Caller, reference: str, request: CallRequest) -> Outcome:
-        from rushes.flows.functions.schemas import check_input
-
         caller.require(Role.ADMIN)
         call = parse(Call, {"function": reference, "tenant": caller.tenant, "step": ""}, "request")
         function = FunctionId.of(call.function)

@@ -10,7 +10,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 from rushes.gateway.service import Service
 from rushes.model import requests
 from rushes.model.asset import Asset
-from rushes.model.base import M, Model, parse
+from rushes.model.base import Model, parse
 from rushes.model.caller import Caller
 from rushes.model.errors import Code, RushesError
 from rushes.model.flow_run import FlowRun, NewRun, Rerun, Resumption, RunQuery, StepRun
@@ -51,7 +51,7 @@ def calls_of(service: Service) -> dict[str, Call]:
     async def flows(who: Caller, _: Any) -> dict[str, Any]:
         return {"flows": [each.model_dump(mode="json") for each in await service.flows(who)]}
 
-    def on_asset(method: Callable[[Caller, str, M], Awaitable[Any]], kind: type[M]) -> Call:
+    def on_asset[M: Model](method: Callable[[Caller, str, M], Awaitable[Any]], kind: type[M]) -> Call:
         return lambda who, r: method(who, r.asset_id, _read(kind, r))
 
     def batch_name(r: Any) -> str:
@@ -110,7 +110,7 @@ def calls_of(service: Service) -> dict[str, Call]:
     }
 
 
-def _read(kind: type[M], message: Any) -> M:
+def _read[M: Model](kind: type[M], message: Any) -> M:
     try:
         fields = MessageToDict(message, preserving_proto_field_name=True)
     except Exception as error:  # protobuf's errors share no base class

@@ -123,7 +123,7 @@ async def answering(seconds: float | None = None) -> AsyncIterator[None]:
     try:
         async with asyncio.timeout(seconds):
             yield
-    except (TimeoutError, WorkflowUpdateRPCTimeoutOrCancelledError):
+    except TimeoutError, WorkflowUpdateRPCTimeoutOrCancelledError:
         message = "No answer in time. Does a worker serve the control queue? The command may yet take effect."
         raise RushesError(Code.UNAVAILABLE, message) from None
     except WorkflowUpdateFailedError as error:

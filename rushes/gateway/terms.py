@@ -1,7 +1,6 @@
 """What a tenant may ask for, and what it gets: priority, store, room, policy, profile and flows."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from rushes.catalog import unfinished, usage
 from rushes.gateway.attachments import Attachments
@@ -13,9 +12,7 @@ from rushes.model.hooks import Bundle, Hook
 from rushes.model.policy import Policy
 from rushes.model.profile import Profile, named_profile
 from rushes.model.requests import NewAsset
-
-if TYPE_CHECKING:
-    from rushes.flows.library import Library
+lazy from rushes.flows.library import Library, flow_files
 
 _BACKLOG_SECONDS = 10
 
@@ -63,9 +60,7 @@ class Terms(Views):
         except RushesError as error:
             raise RushesError(Code.UNAVAILABLE, f"The operator must mend a flow. {error.message}") from None
 
-    def _library(self, sent: Mapping[str, str] | None = None) -> "Library":
-        from rushes.flows.library import Library, flow_files  # jsonschema is slow to import
-
+    def _library(self, sent: Mapping[str, str] | None = None) -> Library:
         return Library({**flow_files(self.settings.flows_folder), **(sent or {})}, self.settings.profiles_folder)
 
     def _bundle(

@@ -5,7 +5,6 @@ from collections.abc import AsyncIterable, AsyncIterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from cachetools import LRUCache
 
@@ -20,9 +19,7 @@ from rushes.model.state import State
 from rushes.storage.ahead import keep_tail
 from rushes.storage.leftovers import direct_upload, discard_upload
 from rushes.storage.source import Digest
-
-if TYPE_CHECKING:
-    from rushes.storage.direct import Direct
+lazy from rushes.storage.direct import Direct
 
 _REMEMBERED = 10_000
 _ANNOUNCE_AFTER, _ANNOUNCE_EVERY = 1.5, 600  # seconds
@@ -122,7 +119,7 @@ class Uploads(Views):
         seconds = (await self.catalog.assets.job(asset.id)).policy.upload_seconds
         return Offset(offset=offset, size=size, expires_at=asset.state_since + timedelta(seconds=seconds))
 
-    def _direct(self, asset: Asset) -> "Direct":
+    def _direct(self, asset: Asset) -> Direct:
         if not (direct := direct_upload(self._source(asset).store, asset.id, asset.intake.generation)):
             raise RushesError(Code.WRONG_STATE, "The asset's store is not S3. Upload through the gateway.")
         return direct

@@ -4,6 +4,8 @@ import posixpath
 import re
 from collections.abc import AsyncIterable, AsyncIterator
 
+lazy from cryptography.hazmat.primitives import ciphers, padding
+
 KEY_NAME = "hls.key"
 KEY_BYTES = 16
 _URI_LINE = re.compile(r"(?m)^[^#\n].*")
@@ -39,8 +41,6 @@ def encrypted_size(size: int) -> int:
 
 async def encrypted(blocks: AsyncIterable[bytes], key: bytes, number: int) -> AsyncIterator[bytes]:
     """With no IV in the playlist, a segment's is its media sequence number."""
-    from cryptography.hazmat.primitives import ciphers, padding  # only this playback needs it
-
     cipher = ciphers.Cipher(ciphers.algorithms.AES(key), ciphers.modes.CBC(number.to_bytes(KEY_BYTES))).encryptor()
     padder = padding.PKCS7(KEY_BYTES * 8).padder()
     async for block in blocks:

@@ -56,7 +56,7 @@ async def watch(footage: Footage, cut_threshold: float, black_seconds: float, fr
     still = _bridged(_stretches(footage, "frozen", "moving"), keyframes, edges)
     # Black stands still too, and is told once.
     frozen = [each for each in still if each.seconds >= frozen_seconds and _overlap(each, black) < each.seconds / 2]
-    return Seen(list(map(Stretch, edges, [*edges[1:], footage.seconds])), black, frozen)
+    return Seen(list(map(Stretch, edges, [*edges[1:], footage.seconds], strict=True)), black, frozen)
 
 
 async def listen(footage: Footage, silence_db: float, silent_seconds: float) -> list[Stretch]:

@@ -28,4 +28,4 @@ async def stillness(runner: Runner, plan: Plan, seek: Seek, url: str, chunk: Chu
         return 0
     greys, size = (runner.folder / "grids.gray").read_bytes(), _SIDE**2
     pairs = pairwise(greys[at : at + size] for at in range(0, len(greys), size))
-    return int(median_high([sum(map(ne, *pair)) for pair in pairs] or [size]) < _MOVING * size)
+    return int(median_high([sum(map(ne, *pair, strict=True)) for pair in pairs] or [size]) < _MOVING * size)

@@ -28,9 +28,9 @@ class Run:
     """Packets of one stream until its clock restarts. Times are in the stream's ticks, in decoding order."""
 
     position: int
-    pts: "array[int]" = field(default_factory=lambda: array("q"))
-    dts: "array[int]" = field(default_factory=lambda: array("q"))
-    sizes: "array[int]" = field(default_factory=lambda: array("i"))
+    pts: array[int] = field(default_factory=lambda: array("q"))
+    dts: array[int] = field(default_factory=lambda: array("q"))
+    sizes: array[int] = field(default_factory=lambda: array("i"))
     keys: list[Key] = field(default_factory=list)
     leaps: list[Key] = field(default_factory=list)  # packets that come long after the one before
     hidden: set[int] = field(default_factory=set)  # packets that an edit list cuts

@@ -11,7 +11,7 @@ from typing import Protocol
 class Readable(Protocol):
     size: int
 
-    def read(self, start: int, end: int) -> AsyncGenerator[bytes, None]: ...
+    def read(self, start: int, end: int) -> AsyncGenerator[bytes]: ...
 
 
 async def read_bytes(readable: Readable, start: int, count: int) -> bytes:
@@ -25,7 +25,7 @@ class Excerpt:
         self._whole, self._ranges = whole, ranges
         self.size = sum(end - start for start, end in ranges)
 
-    async def read(self, start: int, end: int) -> AsyncGenerator[bytes, None]:
+    async def read(self, start: int, end: int) -> AsyncGenerator[bytes]:
         for low, high in self._ranges:
             async with aclosing(self._whole.read(low + max(start, 0), min(high, low + end))) as blocks:
                 async for block in blocks:
@@ -63,7 +63,7 @@ async def serve(readable: Readable, on_bytes: Callable[[], None]) -> AsyncIterat
             writer.close()
             await writer.wait_closed()
 
-    async def next_block(blocks: AsyncGenerator[bytes, None]) -> bytes:
+    async def next_block(blocks: AsyncGenerator[bytes]) -> bytes:
         try:
             return await anext(blocks, b"")
         except Exception as error:

@@ -22,7 +22,7 @@ class _InMemory:
     def __init__(self, data: bytes) -> None:
         self._data, self.size = data, len(data)
 
-    async def read(self, start: int, end: int) -> AsyncGenerator[bytes, None]:
+    async def read(self, start: int, end: int) -> AsyncGenerator[bytes]:
         yield self._data[start:end]
 
 

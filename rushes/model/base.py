@@ -1,6 +1,6 @@
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -34,10 +34,7 @@ class Strict(Model):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-M = TypeVar("M", bound=Model)
-
-
-def parse(kind: type[M], data: object, origin: str) -> M:
+def parse[M: Model](kind: type[M], data: object, origin: str) -> M:
     try:
         return kind.model_validate(data)
     except ValidationError as error:

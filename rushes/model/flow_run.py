@@ -24,7 +24,7 @@ def encoded(data: Any) -> bytes:
     """Refuses what a workflow could not read back, and would so be stuck on."""
     try:
         text = json.dumps(data, allow_nan=False, ensure_ascii=False).encode()
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise RushesError(Code.BAD_INPUT, "A value holds what JSON cannot, such as NaN.") from None
     level = [data] if text.count(b"[") + text.count(b"{") > _DEPTH else []
     for _ in range(_DEPTH):
@@ -65,7 +65,7 @@ class Verdicts(Lazy):
     reject: str | None = None
     reason_code: str | None = None
 
-    def then(self, later: "Verdicts") -> "Verdicts":
+    def then(self, later: Verdicts) -> Verdicts:
         """A later step cannot take back what an earlier one asked, nor give its rejection another code."""
         first = self.model_dump(exclude_none=True) if self.reject else {}
         gravest = self if self.reject or not (later.reject or later.second_review) else later

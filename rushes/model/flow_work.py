@@ -40,7 +40,7 @@ class Place(Lazy):
     def asset_id(self) -> str | None:
         return self.asset.id if self.asset else None
 
-    def below(self, part: object) -> "Place":
+    def below(self, part: object) -> Place:
         return self.replace(path=f"{self.path}/{part}")
 
 

@@ -33,7 +33,7 @@ class FunctionId(NamedTuple):
     version: int = 1
 
     @classmethod
-    def of(cls, reference: str) -> "FunctionId":
+    def of(cls, reference: str) -> FunctionId:
         """A bare name is version 1, so deploying another version never changes what a flow calls."""
         name, _, version = reference.partition("@")
         return cls(name, int(version or 1))
@@ -76,7 +76,7 @@ class Subject(Model):
     trim: Trim = Field(default_factory=Trim)
 
     @classmethod
-    def of(cls, asset: Asset, job: Job) -> "Subject":
+    def of(cls, asset: Asset, job: Job) -> Subject:
         return cls(
             id=asset.id,
             title=asset.title,

@@ -74,7 +74,7 @@ class Policy(Strict):
     def route(self, code: Code) -> Route:
         return self.errors.get(code, code.route)
 
-    def overlaid(self, other: "Policy | None") -> Self:
+    def overlaid(self, other: Policy | None) -> Self:
         """What was written in `other` wins, field by field."""
         changes = {}
         for name in other.model_fields_set if other else ():

@@ -56,7 +56,7 @@ class Product(Model):
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def merge(cls, products: Sequence["Product"]) -> Self:
+    def merge(cls, products: Sequence[Product]) -> Self:
         return cls(
             tracks=_join(track for product in products for track in product.tracks),
             ts_tracks=tuple(track for product in products for track in product.ts_tracks),

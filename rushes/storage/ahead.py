@@ -39,7 +39,7 @@ class Partial:
         self._head, self._tail, self._offset = head, tail, offset
         self.size = offset + tail.size
 
-    async def read(self, start: int, end: int) -> AsyncGenerator[bytes, None]:
+    async def read(self, start: int, end: int) -> AsyncGenerator[bytes]:
         reads = [self._head.read(start, min(end, self._offset))]
         if max(start, self._head.size) >= self._offset:
             reads.append(self._tail.read(max(0, start - self._offset), end - self._offset))

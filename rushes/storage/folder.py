@@ -76,7 +76,7 @@ class FolderStore(Store):
         with _errors("a flush"):
             await asyncio.to_thread(_sync, *(self.root / folder for folder in folders))
 
-    async def read(self, key: str, start: int = 0, end: int | None = None) -> AsyncGenerator[bytes, None]:
+    async def read(self, key: str, start: int = 0, end: int | None = None) -> AsyncGenerator[bytes]:
         with _errors(key, reading=True), self.path(key).open("rb", buffering=0) as file:
             end = os.fstat(file.fileno()).st_size if end is None else end
             file.seek(start)

@@ -17,7 +17,7 @@ from rushes.settings import Settings
 # IPv6 ranges whose last 32 bits are an IPv4 address that the packet really goes to: mapped and NAT64.
 _CARRIERS = (IPv6Network("::ffff:0:0/96"), IPv6Network("64:ff9b::/96"))
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
-# Older Pythons count most of the IETF's protocol block as global. The single address is Azure's host agent.
+# Two anycast addresses in the IETF's block count as global, but are near. The single address is Azure's host agent.
 _NOT_PUBLIC = (IPv4Network("192.0.0.0/24"), IPv4Network("168.63.129.16/32"))
 
 

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from rushes.model.config import Watch
 from rushes.model.errors import Code, RushesError
 from rushes.storage.blocks import read_blocks
+lazy from rushes.storage.s3_inbox import S3Inbox
 
 
 class Dropped(NamedTuple):
@@ -45,8 +46,6 @@ class Inbox(ABC):
 
 def open_inbox(watch: Watch) -> Inbox:
     if watch.location.startswith("s3://"):
-        from rushes.storage.s3_inbox import S3Inbox  # botocore is slow to import
-
         return S3Inbox(watch)
     return FolderInbox(Path(watch.location), watch.move_to)
 

@@ -15,7 +15,7 @@ class Joined:
         self._starts = [0, *accumulate(entry.size for entry in self._entries)]
         self.size = self._starts[-1]
 
-    async def read(self, start: int, end: int) -> AsyncGenerator[bytes, None]:
+    async def read(self, start: int, end: int) -> AsyncGenerator[bytes]:
         end = min(end, self.size)
         while start < end:
             index = bisect_right(self._starts, start) - 1
@@ -25,5 +25,5 @@ class Joined:
                     yield block
             start = stop
 
-    def _read_part(self, index: int, start: int, end: int) -> AsyncGenerator[bytes, None]:
+    def _read_part(self, index: int, start: int, end: int) -> AsyncGenerator[bytes]:
         return self._store.read(self._entries[index].key, start, end)

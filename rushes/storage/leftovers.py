@@ -1,7 +1,5 @@
 """Clearing away uploads that never became a source, and erasing an asset altogether."""
 
-from typing import TYPE_CHECKING
-
 from rushes.model.asset import Intake
 from rushes.storage import layout
 from rushes.storage.folder import FolderStore
@@ -9,18 +7,14 @@ from rushes.storage.source import Source
 from rushes.storage.store import Store
 from rushes.storage.stores import Stores
 from rushes.tasks import together
+lazy from rushes.storage.direct import Direct
+lazy from rushes.storage.s3 import S3Store
 
-if TYPE_CHECKING:
-    from rushes.storage.direct import Direct
 
-
-def direct_upload(store: Store, asset_id: str, generation: int) -> "Direct | None":
+def direct_upload(store: Store, asset_id: str, generation: int) -> Direct | None:
     """None where the store has no presigned URLs."""
     if isinstance(store, FolderStore):
         return None
-    from rushes.storage.direct import Direct  # botocore is slow to import
-    from rushes.storage.s3 import S3Store
-
     return Direct(store, asset_id, generation) if isinstance(store, S3Store) else None
 
 

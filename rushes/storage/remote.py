@@ -6,10 +6,12 @@ from dataclasses import dataclass
 
 import aiohttp
 from yarl import URL
+lazy from botocore.exceptions import BotoCoreError, ClientError
 
 from rushes.model.errors import Code, RushesError
 from rushes.storage.guard import Guard
 from rushes.storage.store import BLOCK
+lazy from rushes.storage.s3 import s3_client, status_of
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ async def http_get(
             if reply.status not in (200, 206):
                 raise _refusal(reply.status)
             yield reply
-    except (aiohttp.RedirectClientError, aiohttp.TooManyRedirects, aiohttp.InvalidURL):
+    except aiohttp.RedirectClientError, aiohttp.TooManyRedirects, aiohttp.InvalidURL:
         raise RushesError(Code.SOURCE_REFUSED, "The URL or its redirects lead to no file.") from None
     except (aiohttp.ClientError, TimeoutError) as error:
         raise unreachable(error) from None
@@ -67,10 +69,6 @@ def _as_signed(url: str) -> URL:
 
 @asynccontextmanager
 async def _from_s3(url: str, offset: int) -> AsyncIterator[Download]:
-    from botocore.exceptions import BotoCoreError, ClientError  # botocore is slow to import
-
-    from rushes.storage.s3 import s3_client, status_of
-
     bucket, _, key = url.removeprefix("s3://").partition("/")
     try:
         async with s3_client() as client:

@@ -76,7 +76,7 @@ async def load(store: Store, asset_id: str, revision_id: str) -> Revision:
     return Revision.model_validate_json(data)
 
 
-async def checked(store: Store, file: Stored) -> AsyncGenerator[bytes, None]:
+async def checked(store: Store, file: Stored) -> AsyncGenerator[bytes]:
     """The file's bytes. If they are not the reviewed ones, this raises before the last, so no copy is committed."""
     digest, held = hashlib.sha256(), b""
     async with aclosing(store.read(file.key)) as blocks:
@@ -90,7 +90,7 @@ async def checked(store: Store, file: Stored) -> AsyncGenerator[bytes, None]:
     yield held
 
 
-async def checked_or_disowned(store: Store, name: str, file: Stored) -> AsyncGenerator[bytes, None]:
+async def checked_or_disowned(store: Store, name: str, file: Stored) -> AsyncGenerator[bytes]:
     """The task that made a damaged file is forgotten, so that a retry does it again."""
     try:
         async with aclosing(checked(store, file)) as blocks:
@@ -109,7 +109,7 @@ class Checked(Joined):
         super().__init__(store, (Entry(files[name].key, files[name].size) for name in names))
         self._files, self._names = files, names
 
-    def _read_part(self, index: int, start: int, end: int) -> AsyncGenerator[bytes, None]:
+    def _read_part(self, index: int, start: int, end: int) -> AsyncGenerator[bytes]:
         name = self._names[index]
         if end - start < self._files[name].size:
             return super()._read_part(index, start, end)

@@ -149,7 +149,7 @@ class S3Store(Store):
                 return False
             return True
 
-    async def read(self, key: str, start: int = 0, end: int | None = None) -> AsyncGenerator[bytes, None]:
+    async def read(self, key: str, start: int = 0, end: int | None = None) -> AsyncGenerator[bytes]:
         if end is not None and start >= end:
             return
         wanted = {"Range": f"bytes={start}-{'' if end is None else end - 1}"} if start or end else {}

@@ -114,7 +114,7 @@ class Source:
         return Joined(self.store, entries)
 
 
-async def _in_parts(blocks: AsyncIterable[bytes]) -> AsyncGenerator[bytes | Exception | None, None]:
+async def _in_parts(blocks: AsyncIterable[bytes]) -> AsyncGenerator[bytes | Exception | None]:
     """Parts, then None or the error that broke the stream: raised here, it would cancel a part's write."""
     held: list[bytes] = []
     size, ending = 0, None

@@ -4,7 +4,7 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from rushes.model.base import M
+from rushes.model.base import Model
 from rushes.model.errors import Code, RushesError
 from rushes.model.revision import Stored
 
@@ -45,7 +45,7 @@ class Store(ABC):
         """Write the object unless it exists. Of two racing writers, one gets True."""
 
     @abstractmethod
-    def read(self, key: str, start: int = 0, end: int | None = None) -> AsyncGenerator[bytes, None]:
+    def read(self, key: str, start: int = 0, end: int | None = None) -> AsyncGenerator[bytes]:
         """The bytes from `start` up to, not including, `end`."""
 
     @abstractmethod
@@ -61,7 +61,7 @@ class Store(ABC):
     async def close(self) -> None:  # noqa: B027
         pass
 
-    async def adopt(self, source: "Store", file: Stored, key: str) -> bool:
+    async def adopt(self, source: Store, file: Stored, key: str) -> bool:
         """Take in a file of a store nearby without moving its bytes, if they have its hash. False if it did not."""
         return False
 
@@ -75,10 +75,10 @@ class Store(ABC):
         async with aclosing(self.read(key)) as blocks:
             return b"".join([block async for block in blocks])
 
-    async def load(self, key: str, kind: type[M]) -> M:
+    async def load[M: Model](self, key: str, kind: type[M]) -> M:
         return kind.from_record(await self.get(key))
 
-    async def find(self, key: str, kind: type[M]) -> M | None:
+    async def find[M: Model](self, key: str, kind: type[M]) -> M | None:
         try:
             return await self.load(key, kind)
         except Missing:

@@ -10,14 +10,13 @@ from rushes.settings import Settings
 from rushes.storage.folder import FolderStore
 from rushes.storage.layout import PROTECTED
 from rushes.storage.store import Store
+lazy from rushes.storage.s3 import S3Store
 
 PUBLIC = "public"
 
 
 def open_store(location: str, access: S3Access | None = None) -> Store:
     if location.startswith("s3://"):
-        from rushes.storage.s3 import S3Store  # botocore is slow to import
-
         return S3Store(location, access)
     return FolderStore(Path(location))
 
@@ -40,11 +39,11 @@ class Stores:
     private: Store
     public: Store
     public_url: str | None = None
-    named: Mapping[str, "Stores"] = field(default_factory=dict)
+    named: Mapping[str, Stores] = field(default_factory=dict)
     origins: Mapping[str, Origin] = field(default_factory=dict)
 
     @classmethod
-    def open(cls, settings: Settings) -> "Stores":
+    def open(cls, settings: Settings) -> Stores:
         default = StoreConfig(
             private=settings.private_store or str(settings.home / "private"),
             public=settings.public_store or str(settings.home / "public"),
@@ -65,7 +64,7 @@ class Stores:
         return replace(pairs.pop(DEFAULT_STORE), named=pairs)
 
     @classmethod
-    def _pair(cls, config: StoreConfig) -> "Stores":
+    def _pair(cls, config: StoreConfig) -> Stores:
         public = open_store(config.public, config)
         origins = [
             Origin(PUBLIC, public, config.public_url, config.cdn),
@@ -78,7 +77,7 @@ class Stores:
         private = open_store(config.private, config)
         return cls(private, public, config.public_url, origins={origin.name: origin for origin in origins})
 
-    def of(self, asset_id: str) -> "Stores":
+    def of(self, asset_id: str) -> Stores:
         name = store_of(asset_id)
         if name != DEFAULT_STORE and name not in self.named:
             raise RushesError(Code.STORAGE_ERROR, f"The store {name!r} is not in this process's RUSHES_CONFIG.")

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from opentelemetry.trace import Tracer
+lazy from opentelemetry import propagate
+lazy from opentelemetry.trace import SpanKind, Tracer
 
-tracer: "Tracer | None" = None
+tracer: Tracer | None = None
 
 
 @contextmanager
@@ -17,9 +16,6 @@ def span(name: str, served: Mapping[str, str] | None = None) -> Iterator[dict[st
     if not tracer:
         yield attributes
         return
-    from opentelemetry import propagate
-    from opentelemetry.trace import SpanKind
-
     parent, kind = (None, SpanKind.INTERNAL) if served is None else (propagate.extract(served), SpanKind.SERVER)
     with tracer.start_as_current_span(name, parent, kind) as current:
         try:

@@ -2,23 +2,22 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy from temporalio.client import WorkflowHistory
 
 from rushes.cli.frame import FAILED, Json, command, printable
-
-if TYPE_CHECKING:
-    from temporalio.client import WorkflowHistory
+lazy from rushes.logs import configure_logs
+lazy from rushes.settings import load_settings
+lazy from rushes.temporal import connect
+lazy from workers.replay import checking
+lazy from workers.replay.histories import as_document, fetch_runs, files_at, read_runs, write_document
 
 app = typer.Typer()
 
 
-async def _fetched(workflow_id: str) -> list["WorkflowHistory"]:
-    from rushes.settings import load_settings
-    from rushes.temporal import connect
-    from workers.replay.histories import fetch_runs
-
+async def _fetched(workflow_id: str) -> list[WorkflowHistory]:
     return await fetch_runs(await connect(load_settings()), workflow_id)
 
 
@@ -30,8 +29,6 @@ async def history(
     as_json: Json = False,
 ) -> None:
     """Export the runs of an asset and of its child workflows, as JSON."""
-    from workers.replay.histories import as_document, write_document
-
     runs = await _fetched(workflow_id)
     if not out:
         return print(json.dumps(as_document(runs), indent=1))
@@ -45,10 +42,6 @@ async def replay(
     sources: Annotated[list[str], typer.Argument(metavar="ID|FILE|FOLDER...")], as_json: Json = False
 ) -> int:
     """Check that this code can carry on these runs, and say where it cannot. Exit 1 if so."""
-    from rushes.logs import configure_logs
-    from workers.replay import checking
-    from workers.replay.histories import files_at, read_runs
-
     configure_logs("critical")
     results = []
     for source in sources:

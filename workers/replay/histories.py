@@ -86,7 +86,7 @@ def read_runs(path: Path) -> list[WorkflowHistory]:
         cause = "it is not text"
     except (ValueError, ParseError, EOFError, zlib.error) as error:
         cause = str(error).partition("\n")[0][:200].rstrip(".")
-    except (AttributeError, TypeError, LookupError):
+    except AttributeError, TypeError, LookupError:
         cause = "it has no list of events"
     raise RushesError(Code.INVALID_REQUEST, f"{path} is not a workflow's history: {cause}.")
 

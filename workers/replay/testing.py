@@ -6,14 +6,12 @@ import tempfile
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from rushes.settings import Settings
 from workers.replay.checking import replay
 from workers.replay.histories import files_at, read_runs
 from workers.replay.rerun import find_activity, run_activity
-
-T = TypeVar("T")
 
 
 def assert_replays(*paths: str | Path) -> None:
@@ -41,6 +39,6 @@ def rerun(history: str | Path, store: str | Path, activity: str | None = None, *
         return _wait(run_activity(scheduled, Settings(**apart)))
 
 
-def _wait(job: Coroutine[Any, Any, T]) -> T:
+def _wait[T](job: Coroutine[Any, Any, T]) -> T:
     with ThreadPoolExecutor(1) as thread:  # an async test has a loop running in this one
         return thread.submit(asyncio.run, job).result()

@@ -54,7 +54,7 @@ class Foreach(Window[int, None]):
         self._on_done(loop.stop - loop.start - len(self._items))
         try:
             await self.run(list(self._items), inline=BATCH)
-        except (Exception, asyncio.CancelledError):  # `finally` would also run when the workflow is evicted
+        except Exception, asyncio.CancelledError:  # `finally` would also run when the workflow is evicted
             await self._save()
             raise
         await self._save()

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Awaitable, Callable, Mapping
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
@@ -17,11 +17,10 @@ from rushes.model.flow_work import Place
 from rushes.model.function import INLINE_BYTES
 from rushes.tasks import together
 
-T = TypeVar("T")
 _FINAL = [code.value for code in Code if code.route != Route.RETRY]
 
 
-async def local(method: Callable[..., Awaitable[T]], *arguments: Any, attempts: int = 10) -> T:
+async def local[T](method: Callable[..., Awaitable[T]], *arguments: Any, attempts: int = 10) -> T:
     """With 0 attempts, it tries until it is done."""
     retries = RetryPolicy(
         maximum_interval=timedelta(seconds=10), maximum_attempts=attempts, non_retryable_error_types=_FINAL

@@ -4,7 +4,7 @@ import inspect
 import json
 from collections.abc import Callable
 from functools import update_wrapper
-from typing import Annotated, Any, Generic, ParamSpec, TypeVar, get_type_hints, overload
+from typing import Annotated, Any, get_type_hints, overload
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, create_model
 
@@ -13,12 +13,10 @@ from rushes.model.base import explain
 from rushes.model.errors import Code, RushesError
 from rushes.model.hosting import Declaration, Frames, Sound
 
-P = ParamSpec("P")
-R = TypeVar("R")
 _FIELD = "given_"
 
 
-class Function(Generic[P, R]):
+class Function[**P, R]:
     """It can still be called as it was written, as its tests do."""
 
     def __init__(self, body: Callable[P, R], frames: Frames | None, sound: Sound | None) -> None:
@@ -68,11 +66,11 @@ class Function(Generic[P, R]):
 
 
 @overload
-def function(body: Callable[P, R], /) -> Function[P, R]: ...
+def function[**P, R](body: Callable[P, R], /) -> Function[P, R]: ...
 
 
 @overload
-def function(
+def function[**P, R](
     *, frames: Frames | None = None, sound: Sound | None = None
 ) -> Callable[[Callable[P, R]], Function[P, R]]: ...
 

@@ -5,7 +5,8 @@ A signature outlasts its workers, so that flows can be checked against a functio
 
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy from temporalio.client import Client
 
 from rushes.flows.functions.built_in import declarations
 from rushes.flows.functions.configured import configured, hosting
@@ -17,9 +18,7 @@ from rushes.storage import layout
 from rushes.storage.receipts import WIDTH
 from rushes.storage.store import Store
 from rushes.tasks import bounded
-
-if TYPE_CHECKING:
-    from temporalio.client import Client
+lazy from rushes.fleet.census import count_workers
 
 
 def signature(function: FunctionId, declaration: Declaration, rate_limit: float | None = None) -> Signature:
@@ -42,7 +41,7 @@ async def declared(settings: Settings) -> list[Signature]:
 
 
 class Directory:
-    def __init__(self, store: Store, client: "Client") -> None:
+    def __init__(self, store: Store, client: Client) -> None:
         self._store, self._client = store, client
 
     async def announce(self, function: Signature) -> None:
@@ -57,8 +56,6 @@ class Directory:
         return found
 
     async def workers(self, queue: str) -> int:
-        from rushes.fleet.census import count_workers  # `flow check` can do without Temporal
-
         return await count_workers(self._client, queue)
 
     async def known(self) -> list[Signature]:

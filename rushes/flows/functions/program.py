@@ -51,7 +51,7 @@ class Program:
             finally:
                 self._busy -= 1
 
-    async def _ask(self, child: "_Child", request: Request) -> tuple[Reply, list[str]]:
+    async def _ask(self, child: _Child, request: Request) -> tuple[Reply, list[str]]:
         try:
             reply, lines = await child.ask(request, self._warm), child.take_log()
         except BaseException:
@@ -67,7 +67,7 @@ class Program:
         while self._idle:
             await self._wake(next(iter(self._idle))).end()
 
-    async def _child_for(self, tenant: str) -> "_Child":
+    async def _child_for(self, tenant: str) -> _Child:
         """The one that worked last, so that those which are not needed grow idle."""
         for child in [child for child in self._idle if not child.alive]:
             self._retire(child)
@@ -78,11 +78,11 @@ class Program:
             await self._wake(next(iter(self._idle))).end()
         return await _Child.start(self._command, self._terms, self._cwd, self._scratch)
 
-    def _wake(self, child: "_Child") -> "_Child":
+    def _wake(self, child: _Child) -> _Child:
         self._idle.pop(child).cancel()
         return child
 
-    def _retire(self, child: "_Child") -> None:
+    def _retire(self, child: _Child) -> None:
         self._wake(child).kill()
 
 
@@ -94,7 +94,7 @@ class _Child:
         self._lifeline.tie_group(process.pid)
 
     @classmethod
-    async def start(cls, command: Sequence[str], terms: Process, cwd: Path, scratch: Path) -> "_Child":
+    async def start(cls, command: Sequence[str], terms: Process, cwd: Path, scratch: Path) -> _Child:
         home = Path(tempfile.mkdtemp(dir=scratch))
         bare = {"PATH": os.environ.get("PATH", os.defpath), "LANG": "C.UTF-8", "HOME": str(home), "TMPDIR": str(home)}
         passed = {name: os.environ[name] for each in terms.pass_env for name in os.environ if fnmatchcase(name, each)}

@@ -14,7 +14,7 @@ def errors_in(schema: dict[str, Any], given: Any) -> list[ValidationError]:
     try:
         # With a registry of its own, it fetches no schema that a $ref names.
         return list(Draft202012Validator(schema, registry=Registry()).iter_errors(given))
-    except (Unresolvable, RecursionError):
+    except Unresolvable, RecursionError:
         return [ValidationError("its schema has a $ref that leads nowhere")]
 
 

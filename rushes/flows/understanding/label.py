@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Annotated, Any
 
 from pydantic import Field
+lazy from transformers import pipeline
 
 from rushes.flows.functions import Code, Context, Frames, RushesError, function
 from rushes.model.base import Model
@@ -54,8 +55,6 @@ def label(
 
 @cache
 def _classifier() -> Any:
-    from transformers import pipeline
-
     classifier = pipeline("image-classification", model=os.environ["MODEL"])  # on a GPU, if there is one
     print(f"{os.environ['MODEL']} on {classifier.device}")
     return classifier

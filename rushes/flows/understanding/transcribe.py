@@ -12,6 +12,9 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
+lazy import numpy
+lazy import torch
+lazy from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
 from rushes.flows.functions import Code, Context, RushesError, Sound, function
 from rushes.media.subtitles import Cue, write_vtt
@@ -54,8 +57,6 @@ def transcribe(context: Context, language: Annotated[str | None, Field(pattern="
 
 def _windows(path: Path) -> Iterator[tuple[float, Any]]:
     """Each starts with a sound, and ends at the quietest moment of its last third, which is seldom inside a word."""
-    import numpy
-
     with wave.open(str(path)) as sound:
         position = 0
         while position + _STEP <= sound.getnframes():
@@ -88,9 +89,6 @@ def _as_cues(start: float, end: float, text: str) -> list[Cue]:
 
 class _Whisper:
     def __init__(self, name: str) -> None:
-        import torch
-        from transformers import WhisperForConditionalGeneration, WhisperProcessor
-
         device, kind = ("cuda", torch.float16) if torch.cuda.is_available() else ("cpu", torch.float32)
         self._processor = WhisperProcessor.from_pretrained(name)
         self._model = WhisperForConditionalGeneration.from_pretrained(name, dtype=kind).to(device)

@@ -11,6 +11,7 @@ from rushes.gateway.service import Service
 from rushes.model.caller import Caller, Role
 from rushes.model.errors import Code, RushesError
 from rushes.model.profile import profile_names
+lazy from rushes.gateway.console.oidc import Provider
 
 _ATTEMPT = "rushes_sign_in"
 _ATTEMPT_SECONDS = 600
@@ -57,8 +58,6 @@ def sign_in_routes(service: Service, settings: ConsoleSettings) -> APIRouter:
 
     if not settings.oidc_issuer:
         return router
-
-    from rushes.gateway.console.oidc import Provider  # slow to import
 
     provider = Provider(settings, f"{service.url}/console/oidc/callback")
 

@@ -58,7 +58,7 @@ class Playlist:
             return self.segments
         return [segment for segment in self.segments if segment.number >= number]
 
-    def around(self, segment: Segment, of: "Playlist") -> list[Segment]:
+    def around(self, segment: Segment, of: Playlist) -> list[Segment]:
         """Those that may overlap a segment of another rendition. Live playlists end at about the same time."""
         apart = self.segments[-1].end - of.segments[-1].end if self.segments and not of.ended else 0
         margin = max(self.target_seconds, of.target_seconds) * 1.5
@@ -73,7 +73,7 @@ def read_playlist(data: bytes, url: str) -> Master | Playlist:
     try:
         found = m3u8.parse(text)
         return _master(found, url) if found["playlists"] else _playlist(found, url)
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError):  # their text can quote a URL
+    except ValueError, LookupError, TypeError, AttributeError, OverflowError:  # their text can quote a URL
         raise RushesError(Code.SOURCE_REFUSED, "The HLS playlist is malformed.") from None
 
 

@@ -71,7 +71,6 @@ async def _remux(ffmpeg: Path, source: list[str], tape: Tape, **options: Any) ->
     async with _running(ffmpeg, *words, stdout=asyncio.subprocess.PIPE, **options) as process:
         assert process.stdout
         with suppress(TimeoutError):
-            # Not `wait_for`, which in Python 3.11 loses a cancel that comes together with a block.
             async with asyncio.timeout(_SILENCE) as silence:
                 while block := await process.stdout.read(BLOCK):
                     if frames := splicer.add(block):
