@@ -71,8 +71,10 @@ def pictures_of(plan: Plan, chunk: Chunk, stream: Node, image: str | None, range
     for hdr in sorted(ranges):
         # Thumbnails are SDR even where every rung is HDR.
         top = next((rung for rung in video.rungs_of(chunk) if rung.hdr == hdr), video.rungs[-1].replace(hdr=hdr))
-        on_card = video.device != "cpu"
-        pictures[hdr] = gpu.scaled(copies[hdr], top) if on_card else filters.conformed(copies[hdr], video.picture, top)
+        if video.device == "cpu":
+            pictures[hdr] = filters.conformed(copies[hdr], video.picture, top)
+        else:
+            pictures[hdr] = gpu.scaled(gpu.as_planned(copies[hdr], video.picture), top)
         if image and plan.profile.watermark:
             mark = ffmpeg.input(image, **guards("png_pipe,jpeg_pipe"))
             pictures[hdr] = filters.watermarked(pictures[hdr], mark, plan.profile.watermark, top)

@@ -10,7 +10,7 @@ from typing import Any
 from rushes.media import filters, tonemap
 from rushes.media.filters import Node
 from rushes.media.survey import Survey
-from rushes.model.plan import Plan, Rung, VideoPlan
+from rushes.model.plan import Picture, Plan, Rung, VideoPlan
 from rushes.model.profile import Video
 
 INPUT = {"hwaccel": "cuda", "hwaccel_output_format": "cuda"}
@@ -26,10 +26,17 @@ def placed(plan: Plan, survey: Survey, devices: Collection[str]) -> Plan:
     decodes = stream.codec_name in _DECODERS and stream.pix_fmt == "yuv420p" and not stream.side_data_list
     plain = picture.matrix == "bt709" and not (picture.turns or picture.interlaced or tonemap.is_needed(picture))
     steady = len({(frame.width, frame.height) for frame in survey.frames}) == 1
-    if not (decodes and plain and steady) or (plan.profile.video and plan.profile.video.scores):
+    limited = all(looks.color_range != "pc" for looks in (stream, *survey.frames))
+    if not (decodes and plain and steady and limited) or (plan.profile.video and plan.profile.video.scores):
         return plan
     encodes = set(devices) == {"nvenc"} and all(rung.codec == "h264" for rung in plan.video.rungs)
     return plan.replace(video=plan.video.replace(device="nvenc" if encodes else "nvdec"))
+
+
+def as_planned(frames: Node, picture: Picture) -> Node:
+    """A card can neither add bars nor convert levels. So frames that the survey did not foresee fail the chunk."""
+    frames = frames.filter("select", f"eq(iw,{picture.width})*eq(ih,{picture.height})")
+    return frames.filter("format", color_ranges="tv|unknown")
 
 
 def scaled(frames: Node, rung: Rung) -> Node:

@@ -25,6 +25,7 @@ class Looks(Model):
     height: int = 0
     sample_aspect_ratio: str = "0:1"
     pix_fmt: str = ""
+    color_range: str = "unknown"
     color_space: str = "unknown"
     color_primaries: str = "unknown"
     color_transfer: str = "unknown"

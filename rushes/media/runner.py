@@ -26,6 +26,7 @@ log = structlog.get_logger()
 
 _NOISE = re.compile(r"http://127\.0\.0\.1:\d+/\w+| @ 0x[0-9a-f]+")
 _DAMAGE = re.compile(rb"Error submitting packet to decoder|Decoding error")
+_CHANGE = b"Changing video frame properties"
 _NO_SPACE = os.strerror(errno.ENOSPC)
 _CPU_TIME = re.compile(rb"bench: utime=([\d.]+)s stime=([\d.]+)s")
 _TOO_MANY_DECODING_ERRORS = 69
@@ -33,7 +34,8 @@ _NICENESS = 10
 # For an output whose frames are the run's progress. They are counted in a file, since a pipe would wake us for each.
 TALLIED = {"stats_enc_post": "tally", "stats_enc_post_fmt": "."}
 _TALLY_SECONDS = 0.2
-_CARDS = {name: os.environ[name] for name in ["CUDA_VISIBLE_DEVICES"] if name in os.environ}
+# On GKE, only LD_LIBRARY_PATH leads to the driver.
+_CARDS = {name: value for name, value in os.environ.items() if name.startswith("CUDA_") or name == "LD_LIBRARY_PATH"}
 
 
 class Refused(RushesError):
@@ -57,6 +59,7 @@ class Runner:
     gives_way: bool = field(default=False, init=False)  # to the work that a reviewer is waiting for
     cpu_seconds: float = field(default=0, init=False)
     met_damage: bool = field(default=False, init=False)  # in the last run, a decoder refused a packet
+    met_change: bool = field(default=False, init=False)  # likewise, the frames changed their size or their colours
     _active_at: float = field(default=0, init=False)
 
     def __post_init__(self) -> None:
@@ -71,7 +74,7 @@ class Runner:
     ) -> list[str]:
         """Run ffmpeg, which should make so many frames or seconds. Returns its last lines."""
         seen: dict[bytes, bytes] = {}
-        self.met_damage = False
+        self.met_damage = self.met_change = False
         (tally := self.folder / TALLIED["stats_enc_post"]).unlink(missing_ok=True)
 
         def on_lines(lines: list[bytes]) -> None:
@@ -148,6 +151,7 @@ class Runner:
 
         def keep(lines: list[bytes]) -> None:
             self.met_damage |= any(map(_DAMAGE.search, lines))
+            self.met_change |= any(_CHANGE in line for line in lines)
             for spent in filter(None, map(_CPU_TIME.match, lines)):
                 self.cpu_seconds += float(spent[1]) + float(spent[2])
             texts = (_NOISE.sub("", line.decode(errors="replace")).strip()[:300] for line in lines)

@@ -4,13 +4,16 @@ import itertools
 import random
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 from activities.plan import PlanActivities
 from activities.transcode import TranscodeActivities
 from activities.workshop import Workshop
+from rushes.fleet.roster import Member
 from rushes.gateway.attachments import Attachments
 from rushes.model.asset import Facts, Intake
 from rushes.model.job import Job
+from rushes.model.names import Queue
 from rushes.model.plan import Plan
 from rushes.model.policy import Policy
 from rushes.model.profile import Profile
@@ -46,10 +49,15 @@ class Result:
         return self.folder / "audio1/index.m3u8"
 
 
-def transcoder(root):
+def transcoder(root, device=None):
+    """With a `device`, the planner sees a gpu worker that has it."""
+
+    async def members(queue):
+        return [Member.here("here", 2, device, "")] if device and queue == Queue.GPU else []
+
     store, numbers = FolderStore(root / "store"), itertools.count()
     shop = Workshop(Stores(store, store), tool(toolchain.FFMPEG), root, slots=2)
-    planner, activities = PlanActivities(shop), TranscodeActivities(shop)
+    planner, activities = PlanActivities(shop, SimpleNamespace(members=members)), TranscodeActivities(shop)
 
     async def transcode(path, subtitles=(), plan_only=False, **profile):
         asset_id, attachments = f"asset{next(numbers)}", Attachments()
