@@ -8,4 +8,6 @@ def certify(folder, name, *extensions):
     if extensions:
         words += ["-CA", "ca.crt", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
         words += [word for extension in extensions for word in ("-addext", extension)]
+    else:
+        words += ["-addext", "keyUsage=critical,keyCertSign"]  # Python verifies strictly
     subprocess.run(["openssl", *words], cwd=folder, check=True, capture_output=True)

@@ -31,9 +31,9 @@ async def test_a_gateway_names_a_url_that_can_be_parsed(tmp_path, monkeypatch, h
     connect = AsyncMock(side_effect=RushesError(Code.UNAVAILABLE))
     with listen("127.0.0.1", 0) as listener:  # a machine may have no IPv6
         port = listener.getsockname()[1]
-        monkeypatch.setattr("workers.roles.listen", lambda *_: listener)
-        monkeypatch.setattr("rushes.temporal.connect", connect)
-        monkeypatch.setattr("rushes.logs.configure_logs", Mock())
+        monkeypatch.setattr("workers.main.listen", lambda *_: listener)
+        monkeypatch.setattr("workers.main.connect", connect)
+        monkeypatch.setattr("workers.main.configure_logs", Mock())
         await invoke("gateway", "--host", host, status=1, env={"RUSHES_HOME": str(tmp_path)})
     url = urlsplit(connect.call_args.args[0].url)
     assert (url.hostname, url.port) == (host, port)
