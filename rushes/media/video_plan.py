@@ -14,7 +14,7 @@ from rushes.media.stillness import stillness_of
 from rushes.media.survey import Survey
 from rushes.media.timeline import Lane, close_jumps, lane_of, trimmed
 from rushes.model.errors import Code, RushesError
-from rushes.model.plan import Seek, Timeline, VideoPlan
+from rushes.model.plan import Chunk, Seek, Timeline, VideoPlan
 from rushes.model.profile import Profile
 
 # Sound that overhangs the picture by less than this is a codec's padding. It is cut, rather than a frame repeated.
@@ -24,6 +24,7 @@ UNSETTLED, _REORDERED = Fraction(3, 2), 17
 # Of a full chunk's cost. On two cores, such a title is done within three seconds, and such a first segment in one.
 _BRIEF, _QUICK = Fraction(3, 5), Fraction(1, 6)
 _STILL = Fraction(1, 2)  # of a moving picture's cost, at most
+_WORTH_A_LOOK = Fraction(1, 10)  # of a full chunk's cost. In a cheaper one, the look would cost what it can save.
 _CORES_OF_ONE = 2  # that one ffmpeg can fill, with a thread each for the decoder, the filters and every rung
 
 
@@ -71,6 +72,12 @@ def plan_video(survey: Survey, heard: list[Lane], profile: Profile, cuts: tiling
     def cost_until(frame: int) -> Fraction:
         return frame / longest * (_STILL if grade(0, frame).stillness else 1)
 
+    def graded(chunk: Chunk) -> Chunk:
+        first, end = boundaries[chunk.first], boundaries[chunk.last]
+        stillness, look_at = grade(first, end)
+        worth = (end - first) / rate >= _WORTH_A_LOOK * tiling.longest_chunk(picture, rungs, rate, spec.preset)
+        return chunk.replace(stillness=stillness, look_at=look_at if worth else None)
+
     brief = survey.whole and not spec.chunk_seconds and cost_until(frames) <= _BRIEF
     edges = tiling.chunk_edges(boundaries, ready, longest, bool(spec.chunk_seconds), cuts)
     if brief and cuts.slots <= _CORES_OF_ONE and len(cuts.chunks) == 1:  # starting x264 has its price
@@ -78,7 +85,7 @@ def plan_video(survey: Survey, heard: list[Lane], profile: Profile, cuts: tiling
     # The deinterlacer looks at the frame before. Without pts, a keyframe's time is known only roughly.
     lead = 3 if picture.interlaced or packets.lacks_pts else 0
     chunks = tiling.chunks_at(edges, boundaries, rate, _keyframes(lane, survey.probe.container, origin), lead)
-    chunks = tuple(c.replace(**grade(boundaries[c.first], boundaries[c.last])._asdict()) for c in chunks)
+    chunks = tuple(map(graded, chunks))
     if survey.whole and len(chunks) == len(cuts.chunks) and not chunks[-1].stillness:
         # All but the last have been begun, so no other will fill the cores.
         chunks = (*chunks[:-1], chunks[-1].replace(threads=min(_CORES_OF_ONE, cuts.slots)))

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rushes.media import passes
+from rushes.media import passes, video_plan
 from rushes.media.analysis import Analysis
 from rushes.media.encoders import still_options
 from rushes.media.runner import Runner
@@ -57,6 +57,7 @@ async def test_still_and_moving_chunks_make_one_rung(make, transcode, name):
 @pytest.mark.parametrize(("inset", "crf", "still"), [("160:90", 22, True), ("640:360", 44, False)])
 async def test_pixels_tell_a_speaker_beside_slides_from_a_coarse_film(make, transcode, monkeypatch, inset, crf, still):
     grades = []
+    monkeypatch.setattr(video_plan, "_WORTH_A_LOOK", 0)  # as if the picture were large
     monkeypatch.setattr(passes, "still_options", lambda *given: grades.append(given[-1]) or still_options(*given))
     zoom = "mandelbrot=s=160x90,trim=end_frame=50,loop=1:50,setpts=N/25/TB"
     picture = f"smptebars=s=640x360:d=4[a];{zoom},scale={inset}[b];[a][b]overlay=shortest=1{BT709}"

@@ -114,6 +114,11 @@ def test_stillness_goes_by_what_most_seconds_spend(sizes, keys, stillness, look_
     assert (chunk.stillness, chunk.look_at) == (stillness, look_at)
 
 
+def test_a_cheap_chunk_is_not_worth_a_look():
+    chunks = planned(range(125), set(), Fraction(1, 25), height=720, sizes=[2000], chunk_seconds=4).video.chunks
+    assert [chunk.look_at for chunk in chunks] == [25, None]
+
+
 def test_a_last_chunk_that_is_left_alone_has_two_threads():
     chunks = planned(range(300), set(), Fraction(1, 25), begun=(0, 100, 200)).video.chunks
     assert [chunk.threads for chunk in chunks] == [1, 1, 2]
