@@ -81,7 +81,7 @@ def lecture(seconds):
     )
 
 
-# The encoder's settings were not tuned on `film` or `lecture`, and `sport` served only to time them.
+# The encoder's settings were not tuned on `film`, and `sport` served only to time them.
 CLIPS = {
     "camera": lambda: Clip(camera(60), 60, 25, (720, 480, 360)),
     "animation": lambda: delivery("animation", 10, 25, 720),
