@@ -3,6 +3,7 @@
 Arguments name the clips.
 """
 
+import json
 import sys
 import time
 from functools import partial
@@ -10,9 +11,7 @@ from functools import partial
 from benchmarks import sources
 from benchmarks.compare import judged, row, run_rushes, steadied, warm_stack
 
-CLIPS = sources.CLIPS | {
-    "hands": lambda: sources.delivery("hands", 60, 30, 1080),
-}
+CLIPS = sources.CLIPS | {"hands": lambda: sources.delivery("hands", 60, 30, 1080)}
 
 
 def main(names):
@@ -25,6 +24,10 @@ def main(names):
             clip = CLIPS[name]()
             card, cores = (partial(run_rushes, rushes, stack, clip, folder, queue=queue) for queue in ("gpu", "cpu"))
             row(name, *steadied(judged(card(), clip), card, judged(cores(), clip), cores))
+            plans = [json.loads(path.read_text()) for path in rushes.home.rglob("plan.json")]
+            assert plans and all(
+                (plan["profile"]["video"]["queue"] == "gpu") == (plan["video"]["device"] != "cpu") for plan in plans
+            )
 
 
 if __name__ == "__main__":

@@ -15,6 +15,8 @@ ENV PATH=/opt/rushes/bin:$PATH
 ENV RUSHES_HOME=/var/lib/rushes
 # Without `video`, NVIDIA's runtime leaves out the libraries of NVDEC and NVENC.
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility,video
+# GKE mounts the driver there, and leaves it to the image to look.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 USER 10001:10001
 WORKDIR /var/lib/rushes
 EXPOSE 8420 8421 9464

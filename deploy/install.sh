@@ -4,7 +4,7 @@ set -eu
 prefix=$(realpath -m "${1:?usage: install.sh PREFIX [EXTRAS]}")
 checkout=$(realpath "$(dirname "$0")/..")
 
-python3 -m venv "$prefix"
+"${PYTHON:-python3.15}" -m venv "$prefix"
 "$prefix/bin/pip" install --quiet --no-cache-dir --constraint "$checkout/requirements.lock" "$checkout[${2:-postgres}]"
 
 packages=$(mktemp -d)

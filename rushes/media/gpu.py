@@ -25,7 +25,7 @@ def placed(plan: Plan, survey: Survey, devices: Collection[str]) -> Plan:
     picture, stream = plan.video.picture, survey.video
     decodes = stream.codec_name in _DECODERS and stream.pix_fmt == "yuv420p" and not stream.side_data_list
     plain = picture.matrix == "bt709" and not (picture.turns or picture.interlaced or tonemap.is_needed(picture))
-    steady = len({(frame.width, frame.height) for frame in survey.frames}) == 1
+    steady = len({(frame.width, frame.height, frame.sample_aspect_ratio) for frame in survey.frames}) == 1
     limited = all(looks.color_range != "pc" for looks in (stream, *survey.frames))
     if not (decodes and plain and steady and limited) or (plan.profile.video and plan.profile.video.scores):
         return plan

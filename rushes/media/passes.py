@@ -31,10 +31,12 @@ async def encode_rungs(
     video, spec, rungs = plan.video, plan.profile.video, plan.video.rungs_of(chunk)
     frames = video.boundaries[chunk.last] - video.boundaries[chunk.first]
     x264 = [rung for rung in rungs if rung.codec == "h264" and not rung.copied and video.device != "nvenc"]
+    # When a card's decoder takes a new pool of frames, the filters start anew. Only at this level does ffmpeg say so.
+    level = "warning" if video.device == "cpu" else "info"
 
     async def run(some: list[Rung], overrides: Overrides, counted: int = 0) -> list[str]:
         only = tuple(rung.name for rung in some)
-        return await runner.run(command_for(chunk.replace(only=only), overrides), frames=counted)
+        return await runner.run(command_for(chunk.replace(only=only), overrides), frames=counted, level=level)
 
     short_cuts = {}
     if spec.shared_analysis and is_worth_sharing(video.picture, x264[:-1]):

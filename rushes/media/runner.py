@@ -26,7 +26,7 @@ log = structlog.get_logger()
 
 _NOISE = re.compile(r"http://127\.0\.0\.1:\d+/\w+| @ 0x[0-9a-f]+")
 _DAMAGE = re.compile(rb"Error submitting packet to decoder|Decoding error")
-_CHANGE = b"Changing video frame properties"
+_CHANGE = re.compile(rb"Changing video frame properties|Reconfiguring filter graph")
 _NO_SPACE = os.strerror(errno.ENOSPC)
 _CPU_TIME = re.compile(rb"bench: utime=([\d.]+)s stime=([\d.]+)s")
 _TOO_MANY_DECODING_ERRORS = 69
@@ -59,7 +59,7 @@ class Runner:
     gives_way: bool = field(default=False, init=False)  # to the work that a reviewer is waiting for
     cpu_seconds: float = field(default=0, init=False)
     met_damage: bool = field(default=False, init=False)  # in the last run, a decoder refused a packet
-    met_change: bool = field(default=False, init=False)  # likewise, the frames changed their size or their colours
+    met_change: bool = field(default=False, init=False)  # likewise, the frames changed their size, levels or pool
     _active_at: float = field(default=0, init=False)
 
     def __post_init__(self) -> None:
@@ -151,7 +151,7 @@ class Runner:
 
         def keep(lines: list[bytes]) -> None:
             self.met_damage |= any(map(_DAMAGE.search, lines))
-            self.met_change |= any(_CHANGE in line for line in lines)
+            self.met_change |= any(map(_CHANGE.search, lines))
             for spent in filter(None, map(_CPU_TIME.match, lines)):
                 self.cpu_seconds += float(spent[1]) + float(spent[2])
             texts = (_NOISE.sub("", line.decode(errors="replace")).strip()[:300] for line in lines)

@@ -14,17 +14,12 @@ async def device(tmp_path_factory):
 
 
 @pytest.fixture
-def offered(tmp_path, device):
-    """Transcodes with a card on offer, which the planner may turn down."""
+def on_card(tmp_path, device):
     (tmp_path / "card").mkdir()
-    transcode = transcoder(tmp_path / "card", device)
-    return lambda source, video, **more: transcode(source, video={"queue": "gpu", "passthrough": False} | video, **more)
+    offered = transcoder(tmp_path / "card", device)
 
-
-@pytest.fixture
-def on_card(offered):
     async def transcode(source, video, **more):
-        result = await offered(source, video, **more)
+        result = await offered(source, video={"queue": "gpu", "passthrough": False} | video, **more)
         assert result.plan.video.device != "cpu"
         return result
 

@@ -54,14 +54,16 @@ async def test_an_edit_list_and_a_trim(make, on_card):
     assert_numbers(await on_card(source, SEAMS, trim={"start": 0.5, "end": 3}), range(60, 135))
 
 
-async def test_new_headers_on_the_way(make, on_card, tmp_path):
-    """The decoder then starts anew, with another pool of frames."""
+async def test_new_headers_on_the_way(stack, make, tmp_path, device):
+    """The decoder may then start anew, with another pool of frames, which sends the title to the CPU."""
     parts = [
         make(f"{n}.ts", numbered(30, 4, f"{BT709},trim={2 * n}:{2 * n + 2}"), X264, options, "-g 15 -copyts")
         for n, options in enumerate(("-refs 1 -profile:v main", "-refs 6"))
     ]
     (tmp_path / "all.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
-    assert_numbers(await on_card(tmp_path / "all.ts", SEAMS | {"chunk_seconds": 60}), range(120))
+    await eventually(lambda: pollers(stack.temporal, "gpu"))
+    asset = await stack.published(tmp_path / "all.ts", profile={"video": {"queue": "gpu", "passthrough": False}})
+    assert await asyncio.to_thread(judge.frame_numbers, asset.outputs["hls"]) == list(range(120))
 
 
 async def test_beside_a_copied_rung(make, on_card):

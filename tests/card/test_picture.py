@@ -23,7 +23,6 @@ def assert_alike(made, expected):
     assert [ours.get(tag) for tag in TAGS] == [theirs.get(tag) for tag in TAGS]
     ours, theirs = (judge.pictures(each, ours["width"], ours["height"], "rgb24")[0] for each in (made, expected))
     error = np.abs(ours.astype(np.int16) - theirs).reshape(-1, *ours.shape[-3:]).mean(axis=3, dtype=np.float32)
-    print(made, error.mean(axis=(1, 2)).max(), error.mean(axis=(0, 1)).max(), error.mean(axis=(0, 2)).max())
     assert error.mean(axis=(1, 2)).max() < 3
     assert max(error.mean(axis=(0, 1))[[0, -1]].max(), error.mean(axis=(0, 2))[[0, -1]].max()) < 6
 
@@ -81,7 +80,6 @@ async def assert_published_alike(stack, transcode, source, **more):
     await eventually(lambda: pollers(stack.temporal, "gpu"))
     video = {"rungs": [360], "crf": 14, "passthrough": False, **more}
     asset = await stack.published(source, profile={"video": video | {"queue": "gpu"}})
-    print([(e.kind, e.detail) for e in await stack.client.events(asset.id) if e.kind == "fallback"])
     await asyncio.to_thread(assert_alike, asset.outputs["hls"], (await transcode(source, video=video)).rungs[0])
 
 

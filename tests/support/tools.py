@@ -18,6 +18,7 @@ BUF = toolchain.Tool("buf", "buf 1.66.*")
 CURL = toolchain.Tool("curl", "curl 8.*")
 JQ = toolchain.Tool("jq", "jq 1.*")
 SQLITE = toolchain.Tool("sqlite3", "sqlite 3.*")
+NODE = toolchain.Tool("node", "nodejs 26.*", suits=lambda version: version >= "v26")
 POSTGRES = toolchain.Tool("initdb", "postgresql 17.*", suits=lambda _: False)  # a system's is laid out otherwise
 
 
