@@ -49,6 +49,8 @@ async def encode_chunk(
                     partial(stillness, runner, plan, seek, url),
                 )
                 tail = await encode_rungs(runner, plan, chunk, command_for, look)
+                if runner.met_change and video.device != "cpu":
+                    raise RushesError(Code.UNDECODABLE, f"A card cannot follow the picture between {span}.", tail)
                 tracks = [await asyncio.to_thread(_prove, runner, video, chunk, rung) for rung in video.rungs_of(chunk)]
             except (Refused, FramesMissing) as error:
                 # From a bad starting point nothing may decode at all, which ffmpeg takes for a failure.
@@ -57,8 +59,6 @@ async def encode_chunk(
                 tail = list(error.log) or tail
                 log.warning("frames missing from this starting point", seek=seek.model_dump(mode="json"))
                 continue
-            if runner.met_change and video.device != "cpu":
-                raise RushesError(Code.UNDECODABLE, f"A card cannot follow the picture's change between {span}.", tail)
             # A capture begins wherever it was switched on, and that is no damage.
             damaged = runner.met_damage and (plan.container not in SEEK_BY_BYTES or bool(seek.position))
             if damaged and video.rungs[0].copied:  # a browser would stop there

@@ -1,4 +1,4 @@
-"""What must not be encoded on a card. Here the cores stand in for its decoder and scaler; tests/card needs a real one."""
+"""What must not be encoded on a card. The cores stand in for it here; tests/card needs a real one."""
 
 import pytest
 
@@ -30,20 +30,21 @@ def changing(make, tmp_path):
             for n, own in enumerate(("", more))
         ]
         (tmp_path / "all.h264").write_bytes(b"".join(part.read_bytes() for part in parts))
-        return make(name, "-r 10 -i all.h264 -c copy")
+        return make(name, "-r 10 -i all.h264 -c copy -bsf:v setts=ts=N/10/TB")
 
     return made
 
 
-async def test_steady_frames_pass(offered, changing):
-    result = await offered(changing("a.mp4", ""))
+@pytest.mark.parametrize("name", ["a.mp4", "a.ts"])
+async def test_steady_frames_pass(offered, changing, name):
+    result = await offered(changing(name, ""))
     assert result.plan.video.device == "nvdec"
     assert judge.frame_numbers(result.rungs[0]) == list(range(20))
 
 
 @pytest.mark.parametrize("more", [",scale=180:180", ",setsar=4/3", ",scale=out_range=pc"])
 async def test_a_change_that_the_survey_sees_keeps_the_title_off_the_card(offered, changing, more):
-    assert (await offered(changing("a.mkv", more), plan_only=True)).video.device == "cpu"
+    assert (await offered(changing("a.ts", more), plan_only=True)).video.device == "cpu"
 
 
 async def test_full_range_stays_off_the_card_when_only_the_container_says_so(offered, make):
