@@ -44,11 +44,8 @@ async def encode_chunk(
             shutil.rmtree(runner.out)
             (runner.out / "storyboard").mkdir(parents=True)
             try:
-                command_for, look = (
-                    partial(command, plan, seek, url, image),
-                    partial(stillness, runner, plan, seek, url),
-                )
-                tail = await encode_rungs(runner, plan, chunk, command_for, look)
+                command_for = partial(command, plan, seek, url, image)
+                tail = await encode_rungs(runner, plan, chunk, command_for, partial(stillness, runner, plan, seek, url))
                 if runner.met_change and video.device != "cpu":
                     raise RushesError(Code.UNDECODABLE, f"A card cannot follow the picture between {span}.", tail)
                 tracks = [await asyncio.to_thread(_prove, runner, video, chunk, rung) for rung in video.rungs_of(chunk)]
