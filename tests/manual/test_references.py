@@ -68,7 +68,7 @@ def test_commands_settings_and_targets(page):
     of_the_shell = {"RUSHES_GRPC"}
     assert set(re.findall(r"\bRUSHES_[A-Z_]*[A-Z]\b", page.read_text())) - settings - of_the_shell == set()
 
-    targets = set(re.findall(r"^([a-z]+):", (ROOT / "Makefile").read_text(), re.MULTILINE))
+    targets = set(re.findall(r"^([a-z-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE))
     targets |= {"bench-NAME", *(f"bench-{each.stem}" for each in ROOT.glob("benchmarks/*.py"))}
     assert {found[1] for each in code(page) if (found := re.match(r"make ([\w-]+)", each))} - targets == set()
 
