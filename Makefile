@@ -25,9 +25,10 @@ node_modules: package.json
 	if command -v npm >/dev/null; then npm install --silent --no-package-lock && touch $@; fi
 
 # The tests start hundreds of processes, and some machines keep Python from caching what it compiles.
+# Many wait for a lease or a stream, so it takes three at once to fill two cores.
 test: $(READY) node_modules
 	$(BIN)/python -m compileall -q rushes activities workflows workers
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 test-card: $(READY)
 	$(BIN)/pytest tests/card $(ARGS)
