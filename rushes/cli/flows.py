@@ -1,9 +1,9 @@
 """The commands on flows and their runs."""
 
 import json
+from contextlib import aclosing
 from pathlib import Path
 from typing import Annotated
-lazy from contextlib import aclosing
 
 import typer
 

@@ -68,6 +68,7 @@ def plan_video(survey: Survey, heard: list[Lane], profile: Profile, cuts: tiling
         ready = min(frames - 1, math.floor((min(settled, last_time - UNSETTLED) - origin) * rate))
     longest = Fraction(spec.chunk_seconds or tiling.longest_chunk(picture, rungs, rate, spec.preset, cuts.idle)) * rate
     grade = stillness_of(lane, picture, origin, rate)
+    worth_a_look = _WORTH_A_LOOK * tiling.longest_chunk(picture, rungs, rate, spec.preset) * rate  # frames
 
     def cost_until(frame: int) -> Fraction:
         return frame / longest * (_STILL if grade(0, frame).stillness else 1)
@@ -75,8 +76,7 @@ def plan_video(survey: Survey, heard: list[Lane], profile: Profile, cuts: tiling
     def graded(chunk: Chunk) -> Chunk:
         first, end = boundaries[chunk.first], boundaries[chunk.last]
         stillness, look_at = grade(first, end)
-        worth = (end - first) / rate >= _WORTH_A_LOOK * tiling.longest_chunk(picture, rungs, rate, spec.preset)
-        return chunk.replace(stillness=stillness, look_at=look_at if worth else None)
+        return chunk.replace(stillness=stillness, look_at=look_at if end - first >= worth_a_look else None)
 
     brief = survey.whole and not spec.chunk_seconds and cost_until(frames) <= _BRIEF
     edges = tiling.chunk_edges(boundaries, ready, longest, bool(spec.chunk_seconds), cuts)
